@@ -1,0 +1,5 @@
+//! Portcullis stops credential stuffing at logins and key guessing at APIs, as a sidecar for Envoy.
+//!
+//! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
+
+pub mod attempt;

@@ -1,0 +1,7 @@
+//! Every integration test, in one binary so that the crate links once.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
