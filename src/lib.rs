@@ -3,3 +3,4 @@
 //! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
 
 pub mod attempt;
+pub mod store;
