@@ -35,7 +35,7 @@ async fn every_spelling_of_a_gated_path_fails_closed() {
             "/%2flogin",
             "/login%20",
             "/login?a=b",
-            "/login;é",
+            "/login;%ff",
             "/v1/thing",
             "/V1/thing",
             "/v1;x/thing",
