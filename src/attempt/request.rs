@@ -1,5 +1,7 @@
 //! An HTTP request as Envoy describes it. Everything is bytes, because a client chose them.
 
+use super::Refusal;
+
 /// Has no `Debug`: the body and the headers hold passwords.
 #[derive(Clone, Default)]
 pub struct Request<'a> {
@@ -29,6 +31,31 @@ impl<'a> Headers<'a> {
         self.all(name).next()
     }
 
+    /// The value of a header that must not be repeated. CGI and its heirs read `_` as `-`, so that
+    /// spelling is a repeat too.
+    pub(super) fn only(&self, name: &str) -> Result<Option<&'a [u8]>, Refusal> {
+        let dashed = |byte: &u8| if *byte == b'_' { b'-' } else { *byte };
+        let name = name.as_bytes();
+        let mut alike = self.0.iter().filter(|(key, _)| {
+            key.len() == name.len() && key.iter().map(dashed).eq(name.iter().map(dashed))
+        });
+        match (alike.next(), alike.next()) {
+            (None, _) => Ok(None),
+            (Some(&(key, value)), None) if key == name && !value.contains(&b',') => {
+                Ok(Some(value.trim_ascii()))
+            }
+            _ => Err(Refusal::RepeatedHeader),
+        }
+    }
+
+    /// The entries of a comma-separated header, however it was split into lines.
+    pub(super) fn list(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        self.all(name)
+            .flat_map(|value| value.split(|&byte| byte == b','))
+            .map(<[u8]>::trim_ascii)
+            .filter(|entry| !entry.is_empty())
+    }
+
     /// The name and value of every cookie that the client sent.
     pub fn cookies(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
         self.all("cookie")
@@ -38,4 +65,9 @@ impl<'a> Headers<'a> {
                 Some((name.trim_ascii(), value[1..].trim_ascii()))
             })
     }
+}
+
+pub(super) fn strip_prefix_ignore_case<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
 }
