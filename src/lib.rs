@@ -3,4 +3,5 @@
 //! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
 
 pub mod attempt;
+pub mod outcome;
 pub mod store;
