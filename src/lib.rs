@@ -3,5 +3,6 @@
 //! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
 
 pub mod attempt;
+pub mod config;
 pub mod outcome;
 pub mod store;
