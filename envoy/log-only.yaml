@@ -55,10 +55,16 @@ static_resources:
                 match:
                   safe_regex: { regex: '(?i).*(/|%..)v1\b.*' }
                 route: { cluster: application, timeout: 0s }
-                typed_per_filter_config:
+                typed_per_filter_config: &headers_only
                   envoy.filters.http.ext_authz:
                     "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                     check_settings: { disable_request_body_buffering: true }
+              # Escaped twice or outside ASCII, a path could still be a gated one to some router.
+              - name: escaped
+                match:
+                  safe_regex: { regex: '(?i).*%(25|[01c-f]).*' }
+                route: { cluster: application, timeout: 0s }
+                typed_per_filter_config: *headers_only
               - name: other
                 match: { prefix: / }
                 route: { cluster: application, timeout: 0s }

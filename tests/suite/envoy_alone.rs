@@ -35,6 +35,8 @@ async fn every_spelling_of_a_gated_path_fails_closed() {
             "/%2flogin",
             "/login%20",
             "/login?a=b",
+            "/%256cogin",
+            "/%EF%BD%8Cogin",
             "/login;%ff",
             "/v1/thing",
             "/V1/thing",
@@ -65,6 +67,7 @@ async fn other_routes_need_no_sidecar_and_take_any_body() {
         for path in [
             "/",
             "/logins",
+            "/a%20b%2Fc",
             "/blogin",
             "/v10/thing",
             "/upload?next=/login",
