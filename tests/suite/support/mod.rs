@@ -6,6 +6,7 @@
 mod app;
 mod client;
 mod envoy;
+pub mod grpc;
 mod process;
 mod redis;
 mod sidecar;
@@ -19,6 +20,9 @@ pub use redis::Redis;
 pub use rustix::process::Signal;
 pub use sidecar::{ADMIN_TOKEN, SECRET, Sidecar, binary};
 pub use stack::{Stack, StackBuilder};
+
+/// The default login gate with holding off, for tests that are not about time.
+pub const QUICK_LOGIN: &str = "[[login]]\npad = '0s'\n";
 
 pub const DENIAL_BODY: &str =
     r#"{"error":"authentication_failed","message":"Invalid credentials"}"#;

@@ -84,6 +84,15 @@ impl Redis {
         keys
     }
 
+    /// How often a command has run, inside scripts too. `command` is in lower case.
+    pub async fn calls(&self, command: &str) -> u64 {
+        let stats: String = self.query(&["INFO", "commandstats"]).await;
+        let line = stats.split_once(&format!("cmdstat_{command}:calls="));
+        line.map_or(0, |(_, rest)| {
+            rest.split(',').next().unwrap().parse().unwrap()
+        })
+    }
+
     /// Any answer but LOADING will do, since the server may want a password.
     async fn ready(&mut self) {
         let port = self.port;

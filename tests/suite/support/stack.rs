@@ -1,9 +1,9 @@
 //! Envoy, sidecars, Redis and the application, wired together.
 
 use super::app::App;
-use super::client::Call;
+use super::client::{Call, Reply};
 use super::envoy::{Envoy, EnvoyConfig};
-use super::process::free_port;
+use super::process::{eventually, free_port};
 use super::redis::Redis;
 use super::sidecar::Sidecar;
 
@@ -49,6 +49,44 @@ impl Stack {
     /// A JSON login at `/login`.
     pub fn login(&self, email: &str, password: &str) -> Call {
         self.post("/login").credentials(email, password)
+    }
+
+    /// Sends the call and waits until its report has been settled.
+    pub async fn settle(&self, call: Call) -> Reply {
+        let reply = call.send().await;
+        self.settled().await;
+        reply
+    }
+
+    /// Fails `count` logins, each of which must reach the application.
+    pub async fn fail(&self, email: &str, count: usize) {
+        for _ in 0..count {
+            assert_eq!(self.settle(self.login(email, "wrong")).await.status, 401);
+        }
+    }
+
+    /// Waits until no slot in the stack's Redis awaits a report.
+    pub async fn settled(&self) {
+        eventually("every attempt is settled", async || {
+            let mut slots = Vec::new();
+            for kind in ["account", "device", "ip"] {
+                slots.extend(self.slots(kind).await.chars());
+            }
+            !slots.contains(&'P')
+        })
+        .await;
+    }
+
+    /// The slots of every `account`, `device` or `ip`, sorted, one letter each: Failed, Pending
+    /// or Unknown.
+    pub async fn slots(&self, kind: &str) -> String {
+        let mut states = Vec::new();
+        for key in self.redis.keys(&format!("*:{kind}:*")).await {
+            let members: Vec<Vec<u8>> = self.redis.query(&["ZRANGE", &key, "0", "-1"]).await;
+            states.extend(members.iter().map(|member| char::from(member[0])));
+        }
+        states.sort_unstable();
+        states.into_iter().collect()
     }
 
     /// [`Sidecar::metric`], summed over the replicas, which must all be running.
