@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports, reason = "a toolbox shared by every test")]
 
 mod app;
+mod browser;
 mod client;
 mod envoy;
 pub mod grpc;
@@ -13,6 +14,7 @@ mod sidecar;
 mod stack;
 
 pub use app::{Answer, App, PASSWORD, Received, api_key};
+pub use browser::Browser;
 pub use client::{Call, Reply, address, parallel, tally};
 pub use envoy::{Envoy, EnvoyConfig};
 pub use process::{Process, eventually, free_port, program, repository, tools};
