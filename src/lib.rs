@@ -2,7 +2,15 @@
 //!
 //! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
 
+pub mod app;
 pub mod attempt;
+pub mod cli;
+pub mod clock;
 pub mod config;
+pub mod envoy;
+pub mod gate;
+pub mod keyring;
+pub mod metrics;
 pub mod outcome;
+mod probes;
 pub mod store;

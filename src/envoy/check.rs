@@ -1,0 +1,139 @@
+//! ext_authz: asked before the application sees a request.
+
+use std::{collections::HashMap, sync::Arc};
+
+use envoy_types::pb::{
+    envoy::{
+        service::auth::v3::{
+            CheckResponse, DeniedHttpResponse, OkHttpResponse, check_response::HttpResponse,
+        },
+        r#type::v3::HttpStatus,
+    },
+    google::{
+        protobuf::{Struct, Value, value::Kind},
+        rpc,
+    },
+};
+use tonic::{Code, Status};
+
+use super::wire::{
+    self,
+    check::{Attributes, CheckRequest, HttpRequest, authorization_server::Authorization},
+};
+use crate::{
+    attempt::Request,
+    gate::{Admission, CAPTCHA_HEADER, Check, Decision, Gatekeeper, Response},
+};
+
+pub struct CheckService(pub Arc<Gatekeeper>);
+
+#[tonic::async_trait]
+impl Authorization for CheckService {
+    async fn check(
+        &self,
+        call: tonic::Request<CheckRequest>,
+    ) -> Result<tonic::Response<CheckResponse>, Status> {
+        let attributes = call.get_ref().attributes.as_ref();
+        let http = attributes.and_then(|attributes| attributes.request.as_ref()?.http.as_ref());
+        let (attributes, http) = attributes
+            .zip(http)
+            .ok_or_else(|| Status::invalid_argument("not an HTTP request"))?;
+        let metadata = |path: &[String]| {
+            let value = wire::lookup(wire::namespaces(&attributes.metadata_context), path)?;
+            let number = value
+                .number_value
+                .map(|number| number.to_string().into_bytes());
+            value.string_value.as_deref().map(<[u8]>::to_vec).or(number)
+        };
+        let check = Check {
+            request: request(http),
+            peer: peer(attributes),
+            metadata: &metadata,
+        };
+        Ok(tonic::Response::new(match self.0.check(&check).await {
+            Decision::Allow(admission) => allowed(admission),
+            Decision::Respond(response) => answered(response),
+        }))
+    }
+}
+
+fn request(http: &HttpRequest) -> Request<'_> {
+    let raw_headers = http.header_map.iter().flat_map(|map| &map.headers);
+    let headers = wire::headers(http.headers.iter().chain(raw_headers));
+    // A client that lies about this only makes its own cookie stricter.
+    let https = http.scheme == "https" || headers.first("x-forwarded-proto") == Some(b"https");
+    let body = wire::either(&http.raw_body, &http.body);
+    Request {
+        method: &http.method,
+        path: &http.path,
+        host: &http.host,
+        https,
+        headers,
+        body,
+    }
+}
+
+fn peer(attributes: &Attributes) -> Option<std::net::IpAddr> {
+    let socket = attributes
+        .source
+        .as_ref()?
+        .address
+        .as_ref()?
+        .socket_address
+        .as_ref()?;
+    // A link-local address ends in %ZONE.
+    str::from_utf8(&socket.address)
+        .ok()?
+        .split('%')
+        .next()?
+        .parse()
+        .ok()
+}
+
+fn allowed(admission: Admission) -> CheckResponse {
+    let captcha = admission.captcha.then(|| (CAPTCHA_HEADER, "true".into()));
+    let ok = OkHttpResponse {
+        headers: captcha.into_iter().map(wire::check_header).collect(),
+        headers_to_remove: admission.headers_to_remove().map(str::to_owned).collect(),
+        response_headers_to_add: admission
+            .reply_headers
+            .into_iter()
+            .map(wire::check_header)
+            .collect(),
+        ..Default::default()
+    };
+    CheckResponse {
+        status: Some(rpc::Status::default()),
+        dynamic_metadata: admission.ticket.map(|ticket| {
+            let ticket = Value {
+                kind: Some(Kind::StringValue(ticket)),
+            };
+            Struct {
+                fields: HashMap::from([(wire::TICKET_KEY.to_owned(), ticket)]),
+            }
+        }),
+        http_response: Some(HttpResponse::OkResponse(ok)),
+    }
+}
+
+fn answered(response: Response) -> CheckResponse {
+    CheckResponse {
+        // Envoy goes by this code alone: at 0 it would let the request through.
+        status: Some(rpc::Status {
+            code: Code::PermissionDenied as i32,
+            ..Default::default()
+        }),
+        dynamic_metadata: None,
+        http_response: Some(HttpResponse::DeniedResponse(DeniedHttpResponse {
+            status: Some(HttpStatus {
+                code: response.status.into(),
+            }),
+            headers: response
+                .headers
+                .into_iter()
+                .map(wire::check_header)
+                .collect(),
+            body: response.body.into_owned(),
+        })),
+    }
+}

@@ -1,0 +1,356 @@
+//! Admitting an API call.
+
+use std::{fmt::Write, sync::Arc, time::Duration};
+
+use super::{
+    Admission, Decision, Gatekeeper, Header,
+    check::Visit,
+    denial::{Denial, whole_seconds},
+    reason::Reason,
+    rulebook::Api,
+    ticket::{ApiClaim, Claim, KeyClaim, Ticket},
+    waiting::Rebuff,
+};
+use crate::{
+    attempt::Credential,
+    config::{self, ConsumerSource},
+    keyring::Purpose,
+    outcome::{Outcome, Rule},
+    store::{Allowance, AttemptId, ConsumerCall, Digest, KeyCall, SubjectId},
+};
+
+/// What is left of the two limits, where the call met them.
+#[derive(Default)]
+struct Allowances {
+    failures: Option<Allowance>,
+    consumer: Option<Allowance>,
+}
+
+/// A key's standing, once it has got past the address's budget.
+struct Entry {
+    reason: Reason,
+    key: Option<KeyClaim>,
+    consumer: Option<Digest>,
+    local: bool,
+}
+
+impl Gatekeeper {
+    pub(super) async fn check_api(self: &Arc<Self>, api: &Arc<Api>, visit: &Visit<'_>) -> Decision {
+        let mut left = Allowances::default();
+        let admitted = self.admit_call(api, visit, &mut left).await;
+        let reason = admitted
+            .as_ref()
+            .map_or_else(|denial| denial.reason, |entry| entry.reason);
+        self.decided(&api.common, reason, visit);
+        let mut decision = match admitted {
+            Ok(Entry { key, local, .. }) => {
+                let claim = key.map(|key| {
+                    Claim::Api(ApiClaim {
+                        gate: api.gate.name.clone(),
+                        key,
+                    })
+                });
+                let ticket = claim.map(|claim| Ticket {
+                    issued: self.clock.now(),
+                    local,
+                    claim,
+                });
+                let ticket = ticket.map(|ticket| ticket.seal(&self.keyring));
+                let plain_reply = api.rules().iter().any(|rule| rule.reads_body());
+                Decision::Allow(Admission {
+                    ticket,
+                    plain_reply,
+                    ..Admission::default()
+                })
+            }
+            Err(_) if api.gate.shadow => Decision::pass(),
+            Err(denial) => {
+                let retry_after = denial.retry_after(&[], Duration::ZERO);
+                let mut response = denial.response(&config::Denial::Json, retry_after);
+                let spent = retry_after
+                    .map(Duration::from_secs)
+                    .filter(|_| response.status == 429);
+                let spent = spent.map(|rises_in| Allowance {
+                    remaining: 0,
+                    rises_in,
+                });
+                if reason == Reason::ConsumerLimit {
+                    left = Allowances {
+                        failures: None,
+                        consumer: spent,
+                    };
+                } else if spent.is_some() {
+                    left.failures = spent;
+                    response.status = if reason == Reason::Busy {
+                        429
+                    } else {
+                        api.gate.deny_status
+                    };
+                }
+                Decision::Respond(response)
+            }
+        };
+        if !api.gate.shadow {
+            decision
+                .reply_headers()
+                .extend(api.rate_limit_fields(&left));
+        }
+        decision
+    }
+
+    async fn admit_call(
+        self: &Arc<Self>,
+        api: &Arc<Api>,
+        visit: &Visit<'_>,
+        left: &mut Allowances,
+    ) -> Result<Entry, Denial> {
+        let (caller, id) = (visit.caller?, rand::random());
+        let named = match api.gate.consumer.as_ref().map(|consumer| &consumer.source) {
+            Some(ConsumerSource::Metadata(path)) => (visit.check.metadata)(path),
+            _ => None,
+        };
+        let named = named.map(|name| self.consumer_digest(&name));
+        let credential = api.gate.keys.read(&visit.check.request);
+        let fingerprint =
+            match credential.map_err(|refusal| self.unreadable(&api.common, refusal))? {
+                Credential::Key(key) => {
+                    let parts = [api.common.namespace.as_bytes(), &key];
+                    Some((
+                        self.keyring.data().hash(Purpose::ApiKey, &parts),
+                        visit.matched.exact,
+                    ))
+                }
+                Credential::Password => Some((rand::random(), false)),
+                // An earlier filter that names the consumer has usually removed the credential.
+                Credential::Absent if !api.gate.required || named.is_some() => None,
+                Credential::Absent | Credential::Malformed => return Err(Reason::BadKey.into()),
+            };
+
+        let mut entry = Entry {
+            reason: Reason::NoCredential,
+            key: None,
+            consumer: None,
+            local: false,
+        };
+        if let Some((fingerprint, teachable)) = fingerprint {
+            let now = self.clock.millis();
+            entry = match self.known_entry(id, fingerprint, now) {
+                Some(entry) => entry,
+                None => {
+                    let address = SubjectId::address(&api.common.namespace, caller.network);
+                    self.blocks
+                        .get(&address, caller.exempt, now)
+                        .map_or(Ok(()), Err)?;
+                    let call = KeyCall {
+                        id,
+                        fingerprint,
+                        address,
+                    };
+                    Box::pin(self.admit_unknown(api, call, teachable, caller.exempt, left)).await?
+                }
+            };
+        }
+        if let Some(call) = named
+            .or(entry.consumer)
+            .and_then(|consumer| api.consumer_call(id, &consumer))
+        {
+            left.consumer = Some(Box::pin(self.consume(api, &entry, call)).await?);
+        }
+        Ok(entry)
+    }
+
+    fn known_entry(&self, id: AttemptId, fingerprint: Digest, now: u64) -> Option<Entry> {
+        self.known_keys.get(&fingerprint, now).map(|known| Entry {
+            reason: Reason::KnownKey,
+            key: Some(KeyClaim::Known { id, fingerprint }),
+            consumer: known.consumer,
+            local: false,
+        })
+    }
+
+    async fn admit_unknown(
+        self: &Arc<Self>,
+        api: &Arc<Api>,
+        call: KeyCall,
+        teachable: bool,
+        exempt: bool,
+        left: &mut Allowances,
+    ) -> Result<Entry, Denial> {
+        // Where replies name the consumer, calls wait for the key's first reply if they can:
+        // otherwise a burst with a new key would pass its consumer's limit.
+        let waits_to_learn = api.consumer_header().is_some() && !api.gate.shadow;
+        let reserve = |joins| self.reserve_call(api, &call, teachable, exempt, joins);
+        let patiently = self
+            .waiting
+            .patiently(api.common.patience(), || reserve(!waits_to_learn));
+        let (entry, allowance) = match patiently.await {
+            Err(denial) if denial.reason == Reason::Busy && waits_to_learn => {
+                reserve(true).await.map_err(|(denial, _)| denial)?
+            }
+            decided => decided?,
+        };
+        left.failures = allowance.filter(|_| !exempt);
+        Ok(entry)
+    }
+
+    async fn reserve_call(
+        self: &Arc<Self>,
+        api: &Arc<Api>,
+        call: &KeyCall,
+        teachable: bool,
+        exempt: bool,
+        joins: bool,
+    ) -> Result<(Entry, Option<Allowance>), Rebuff> {
+        if !joins {
+            // Another replica may have learned the key a moment ago.
+            self.catch_up_on_keys().await;
+        }
+        let now = self.clock.millis();
+        if let Some(entry) = self.known_entry(call.id, call.fingerprint, now) {
+            return Ok((entry, None));
+        }
+        self.blocks
+            .get(&call.address, exempt, now)
+            .map_or(Ok(()), |denial| Err((denial, None)))?;
+        let asked = self.blocks.asking(now);
+        let reserving = self.ask(|local| {
+            let reserving =
+                self.store_for(local)
+                    .reserve_call(api.policy(local, exempt), call, joins);
+            self.or_undo(reserving, move || self.release_call(api, call, local))
+        });
+        match reserving.await.map_err(|fault| (fault.into(), None))? {
+            (Ok(allowance), local) => {
+                let key = Some(KeyClaim::Unknown {
+                    call: call.clone(),
+                    teachable,
+                    exempt,
+                });
+                Ok((
+                    Entry {
+                        reason: Reason::Reserved,
+                        key,
+                        consumer: None,
+                        local,
+                    },
+                    Some(allowance),
+                ))
+            }
+            (Err(refusal), local) => Err(self.rebuff(
+                &api.common,
+                (&call.address, exempt),
+                refusal,
+                (!local).then_some(asked),
+            )),
+        }
+    }
+
+    fn release_call(
+        self: &Arc<Self>,
+        api: &Api,
+        call: &KeyCall,
+        local: bool,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let (keeper, policy, call) = (self.clone(), api.policy(local, false), call.clone());
+        async move {
+            let store = keeper.store_for(local);
+            keeper
+                .persist(|| store.settle_call(policy, &call, Outcome::Released, ("", 0)))
+                .await;
+        }
+    }
+
+    async fn consume(
+        self: &Arc<Self>,
+        api: &Api,
+        entry: &Entry,
+        call: ConsumerCall,
+    ) -> Result<Allowance, Denial> {
+        let reserved = match &entry.key {
+            Some(KeyClaim::Unknown { call, .. }) => Some(call),
+            _ => None,
+        };
+        let release =
+            reserved.map(|call| self.undo_on_drop(|| self.release_call(api, call, entry.local)));
+        let call = &call;
+        let consuming = self.ask(|local| {
+            self.or_undo(self.store_for(local).consume(call), move || {
+                let (keeper, call) = (self.clone(), call.clone());
+                async move {
+                    _ = keeper
+                        .persist(|| keeper.store_for(local).refund(&call))
+                        .await
+                }
+            })
+        });
+        let throttled = |refusal| Denial {
+            reason: Reason::ConsumerLimit,
+            refusal: Some(refusal),
+        };
+        let allowance = consuming.await?.0.map_err(throttled)?;
+        release.map(scopeguard::ScopeGuard::into_inner);
+        Ok(allowance)
+    }
+
+    pub(super) fn consumer_digest(&self, name: &[u8]) -> Digest {
+        self.keyring.data().hash(Purpose::Consumer, &[name])
+    }
+}
+
+impl Api {
+    pub fn rules(&self) -> [&Rule; 3] {
+        [&self.gate.success, &self.gate.failure, &self.gate.forget]
+    }
+
+    pub fn consumer_header(&self) -> Option<&str> {
+        match &self.gate.consumer.as_ref()?.source {
+            ConsumerSource::Header(name) => Some(name),
+            ConsumerSource::Metadata(_) => None,
+        }
+    }
+
+    pub fn consumer_call(&self, id: AttemptId, consumer: &Digest) -> Option<ConsumerCall> {
+        let &config::Consumer { limit, window, .. } = self.gate.consumer.as_ref()?;
+        Some(ConsumerCall {
+            id,
+            consumer: SubjectId::digest(&self.common.namespace, consumer),
+            window,
+            limit,
+        })
+    }
+
+    /// The IETF fields: every limit of the gate, and what is left of those that this call met.
+    fn rate_limit_fields(&self, left: &Allowances) -> impl Iterator<Item = Header> + use<> {
+        let mut state = String::new();
+        for (name, allowance) in [("failures", left.failures), ("consumer", left.consumer)] {
+            if let Some(Allowance {
+                remaining,
+                rises_in,
+            }) = allowance
+            {
+                let comma = if state.is_empty() { "" } else { ", " };
+                let _ = write!(
+                    state,
+                    r#"{comma}"{name}";r={remaining};t={}"#,
+                    whole_seconds(rises_in)
+                );
+            }
+        }
+        let state = (!state.is_empty()).then(|| ("ratelimit", state.into()));
+        std::iter::once(("ratelimit-policy", self.advertised.clone().into())).chain(state)
+    }
+}
+
+/// The gate's `RateLimit-Policy` field.
+pub fn advertised(gate: &config::ApiGate) -> String {
+    let policy = |name, limit, window| format!(r#""{name}";q={limit};w={}"#, whole_seconds(window));
+    let mut field = policy("failures", gate.address_limit, gate.window);
+    if let Some(consumer) = &gate.consumer {
+        let _ = write!(
+            field,
+            ", {}",
+            policy("consumer", consumer.limit, consumer.window)
+        );
+    }
+    field
+}

@@ -1,0 +1,200 @@
+//! The way into the gates: which one a request is for, and what all of them do alike.
+
+use std::{sync::Arc, time::Duration};
+
+use ipnet::IpNet;
+use tokio::time::Instant;
+
+use super::{
+    Check, Decision, Gatekeeper, PROBE_HEADER, Response,
+    blocks::{Asked, Privileged},
+    denial::{Denial, allow_origin, expose_headers, reading_origin},
+    reason::Reason,
+    rulebook::{Common, Rulebook},
+    unlock_link,
+    waiting::{LONGEST_WAIT, Rebuff},
+};
+use crate::{
+    attempt::{self, Match, Request, Standing, Target},
+    keyring::Purpose,
+    store::{Cause, Refusal, SubjectId},
+};
+
+const PROBE_LIFETIME_MS: u64 = 5 * 60 * 1000;
+
+/// A request that a gate has taken.
+pub struct Visit<'a> {
+    pub check: &'a Check<'a>,
+    pub target: &'a Target<'a>,
+    pub matched: Match,
+    pub started: Instant,
+    pub caller: Result<Caller, Reason>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub network: IpNet,
+    /// From the address limit.
+    pub exempt: bool,
+}
+
+impl Gatekeeper {
+    pub async fn check(self: &Arc<Self>, check: &Check<'_>) -> Decision {
+        let started = Instant::now();
+        let (rules, request) = (self.rules.load_full(), &check.request);
+        if unlock_link::is_for(request) {
+            return Decision::Respond(Box::pin(self.serve_unlock_link(&rules, request)).await);
+        }
+        let target = Target::new(request);
+        let mut probe = None;
+        let mut visit = |gate, matched| {
+            let caller = self.identify(&rules, gate, check, &mut probe);
+            Visit {
+                check,
+                target: &target,
+                matched,
+                started,
+                caller,
+            }
+        };
+        let (mut decision, origins) = if let Some((login, matched)) = rules.login_for(&target) {
+            let visit = visit(&login.common, matched);
+            (
+                self.check_login(login, &visit).await,
+                &login.gate.cors_origins,
+            )
+        } else if let Some((api, matched)) = rules.api_for(&target) {
+            let visit = visit(&api.common, matched);
+            (self.check_api(api, &visit).await, &api.gate.cors_origins)
+        } else {
+            return Decision::pass();
+        };
+        share_across_origins(&mut decision, request, origins);
+        decision
+            .reply_headers()
+            .extend(probe.map(|seen| (PROBE_HEADER, seen.into())));
+        decision
+    }
+
+    /// Lets `portcullis doctor` see how its requests are read, without spending its address's budget.
+    pub fn mint_probe(&self) -> String {
+        let expires = self.clock.millis() + PROBE_LIFETIME_MS;
+        self.keyring.seal(Purpose::Probe, &expires.to_be_bytes())
+    }
+
+    fn is_probe(&self, request: &Request) -> bool {
+        let opened = request.headers.first(PROBE_HEADER).and_then(|token| {
+            self.keyring
+                .open(Purpose::Probe, token)?
+                .try_into()
+                .ok()
+                .map(u64::from_be_bytes)
+        });
+        opened.is_some_and(|expires| expires > self.clock.millis())
+    }
+
+    fn identify(
+        &self,
+        rules: &Rulebook,
+        gate: &Common,
+        check: &Check,
+        probe: &mut Option<String>,
+    ) -> Result<Caller, Reason> {
+        // Behind a Unix socket, the peer is a process on Envoy's own machine.
+        let peer = check.peer.unwrap_or(std::net::Ipv4Addr::LOCALHOST.into());
+        let client = rules.config.client.resolve(peer, &check.request.headers);
+        let client = client.map_err(|refusal| self.unreadable(gate, refusal))?;
+        self.metrics.saw_address(client.network.addr());
+        if self.is_probe(&check.request) {
+            *probe = Some(format!(
+                "gate={}; address={}; peer={peer}; shadow={}; ignored_forwarded={}",
+                gate.name, client.address, gate.shadow, client.ignored_forwarded
+            ));
+        } else if client.ignored_forwarded {
+            self.metrics.ignored_forwarded.inc();
+            if self.warnings.is_due("", "forwarded") {
+                tracing::warn!(
+                    %peer,
+                    "ignoring X-Forwarded-For from a private peer. If it is a load balancer, all \
+                     of its users share one address limit: add it to client.trusted_proxies"
+                );
+            }
+        }
+        match client.standing {
+            Standing::Denied => Err(Reason::DenyList),
+            standing => {
+                let exempt = probe.is_some() || matches!(standing, Standing::Allowed);
+                Ok(Caller {
+                    network: client.network,
+                    exempt,
+                })
+            }
+        }
+    }
+
+    pub(super) fn unreadable(&self, gate: &Common, refusal: attempt::Refusal) -> Reason {
+        let cause = refusal.label();
+        let labels = [("gate", gate.name.clone()), ("cause", cause.into())];
+        self.metrics.unreadable.get_or_create(&labels).inc();
+        if self.warnings.is_due(&gate.name, cause) {
+            tracing::warn!(gate = gate.name, cause, "unreadable request: {refusal}");
+        }
+        Reason::Unreadable
+    }
+
+    pub(super) fn decided(&self, gate: &Common, reason: Reason, visit: &Visit) {
+        gate.tally.decided(reason);
+        self.metrics
+            .check_duration
+            .observe(visit.started.elapsed().as_secs_f64());
+    }
+
+    /// Turns the store's refusal into a denial, and remembers it if it is firm.
+    pub(super) fn rebuff(
+        &self,
+        gate: &Common,
+        (subject, privileged): (&SubjectId, Privileged),
+        refusal: Refusal,
+        asked: Option<Asked>,
+    ) -> Rebuff {
+        let denial = Denial::of(subject, refusal);
+        if let Some(asked) = asked {
+            self.blocks.learn(subject, privileged, refusal, asked);
+            if let (Reason::AddressLimit, true, Some(wait)) =
+                (denial.reason, refusal.firm, refusal.wait)
+            {
+                self.announce_block(gate, *subject, wait);
+            }
+        }
+        (denial, (refusal.cause == Cause::Busy).then_some(*subject))
+    }
+}
+
+impl Common {
+    /// Shadow mode delays nobody.
+    pub fn patience(&self) -> Duration {
+        if self.shadow {
+            Duration::ZERO
+        } else {
+            LONGEST_WAIT
+        }
+    }
+}
+
+fn share_across_origins(decision: &mut Decision, request: &Request, listed: &[String]) {
+    match decision {
+        Decision::Respond(Response { headers, .. }) => {
+            headers.extend(
+                reading_origin(request, listed)
+                    .into_iter()
+                    .flat_map(allow_origin),
+            );
+        }
+        // Whether the origin may read the reply at all is the application's decision.
+        Decision::Allow(admission) => {
+            if !admission.reply_headers.is_empty() && request.headers.first("origin").is_some() {
+                admission.reply_headers.push(expose_headers());
+            }
+        }
+    }
+}

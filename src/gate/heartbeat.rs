@@ -1,0 +1,116 @@
+//! What a replica does five times a second: follow the store's journals, and tidy up.
+
+use std::sync::{
+    Weak,
+    atomic::{AtomicU64, Ordering},
+};
+
+use super::{Gatekeeper, blocks::LONGEST_TRUSTED};
+use crate::store::{Fault, HEARTBEAT, Journal, JournalPage, SubjectId};
+
+/// How far this replica has read.
+#[derive(Default)]
+pub struct Positions {
+    epoch: AtomicU64,
+    changes: AtomicU64,
+    keys: AtomicU64,
+}
+
+pub async fn run(keeper: Weak<Gatekeeper>) {
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        let Some(keeper) = keeper.upgrade() else {
+            return;
+        };
+        keeper.catch_up().await;
+        let now = keeper.clock.millis();
+        keeper
+            .metrics
+            .cached_blocks
+            .set(keeper.blocks.sweep(now) as i64);
+        keeper.known_keys.0.sweep(now);
+        let outage = keeper
+            .store
+            .health()
+            .borrow()
+            .fault
+            .as_ref()
+            .is_some_and(Fault::is_outage);
+        keeper
+            .metrics
+            .fallback_active
+            .set((outage && keeper.fallback.is_some()).into());
+        keeper.count_unreported().await;
+    }
+}
+
+impl Gatekeeper {
+    /// Takes up what other replicas have changed. During an outage, what is known stays.
+    pub async fn catch_up(&self) {
+        let Positions {
+            epoch,
+            changes,
+            keys,
+        } = &self.positions;
+        let current = self.store.epoch();
+        if epoch.swap(current, Ordering::Relaxed) != current {
+            self.blocks.clear();
+            changes.store(0, Ordering::Relaxed);
+            keys.store(0, Ordering::Relaxed);
+        }
+        self.follow(Journal::Changes, changes, |page| {
+            if page.gap {
+                self.blocks.clear();
+            }
+            let names = page
+                .entries
+                .iter()
+                .filter_map(|(name, _)| str::from_utf8(name).ok());
+            names
+                .filter_map(SubjectId::parse)
+                .for_each(|subject| self.blocks.forget(&subject));
+        })
+        .await;
+        if !self.rules.load().apis.is_empty() {
+            self.catch_up_on_keys().await;
+        }
+    }
+
+    pub(super) async fn catch_up_on_keys(&self) {
+        self.follow(Journal::Keys, &self.positions.keys, |page| {
+            page.entries
+                .iter()
+                .for_each(|(key, value)| self.known_keys.apply(key, value));
+        })
+        .await;
+    }
+
+    async fn follow(&self, journal: Journal, position: &AtomicU64, apply: impl Fn(&JournalPage)) {
+        while let Ok(page) = self
+            .store
+            .read(journal, position.load(Ordering::Relaxed))
+            .await
+        {
+            // A slower reader must not put older values over newer ones.
+            if position.fetch_max(page.position, Ordering::Relaxed) < page.position {
+                apply(&page);
+            }
+            if page.is_last() {
+                return;
+            }
+        }
+    }
+
+    /// Has every replica drop what it has cached about the subject.
+    pub(super) async fn refusals_changed(&self, subject: &SubjectId) -> Result<(), Fault> {
+        self.blocks.forget(subject);
+        self.store
+            .append(
+                Journal::Changes,
+                subject.as_str().as_bytes(),
+                b"",
+                LONGEST_TRUSTED * 2,
+            )
+            .await
+    }
+}

@@ -1,0 +1,98 @@
+//! The ticket: all that any replica needs to settle an admitted attempt.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    device::Token,
+    name::{Exact, Typed},
+};
+use crate::{
+    keyring::{Keyring, Purpose},
+    store::{AttemptId, Digest, KeyCall, Reservation},
+};
+
+pub const LIFETIME: Duration = Duration::from_secs(120);
+
+#[derive(Serialize, Deserialize)]
+pub struct Ticket {
+    pub issued: Duration,
+    /// Its slots are in one replica's fallback store.
+    pub local: bool,
+    pub claim: Claim,
+}
+
+#[derive(Serialize, Deserialize)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "short-lived, and boxing costs an allocation"
+)]
+pub enum Claim {
+    Login(LoginClaim),
+    Api(ApiClaim),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LoginClaim {
+    pub slots: Reservation,
+    pub typed: Typed,
+    pub exact: Exact,
+    /// Whether a success would prove that this name's password was checked.
+    pub provable: bool,
+    /// The lane's failures before this attempt.
+    pub failures: u32,
+    /// On the store's clock, which revocations use.
+    pub reserved_at: u64,
+    pub https: bool,
+    pub origin: Option<String>,
+    pub witness: Vec<u8>,
+    pub other_devices: Vec<Token>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ApiClaim {
+    pub gate: String,
+    pub key: KeyClaim,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum KeyClaim {
+    Known {
+        id: AttemptId,
+        fingerprint: Digest,
+    },
+    /// A password is never `teachable`, and its fingerprint is random.
+    Unknown {
+        call: KeyCall,
+        teachable: bool,
+        exempt: bool,
+    },
+}
+
+impl Ticket {
+    pub fn seal(&self, keyring: &Keyring) -> String {
+        let plain = postcard::to_extend(self, Vec::with_capacity(256));
+        keyring.seal(Purpose::Ticket, &plain.unwrap_or_default())
+    }
+
+    /// None if it is forged, altered or late.
+    pub fn open(keyring: &Keyring, text: &[u8], now: Duration) -> Option<Self> {
+        let ticket: Self = postcard::from_bytes(&keyring.open(Purpose::Ticket, text)?).ok()?;
+        (now.saturating_sub(ticket.issued) < LIFETIME).then_some(ticket)
+    }
+
+    pub fn id(&self) -> AttemptId {
+        match &self.claim {
+            Claim::Login(login) => login.slots.id,
+            Claim::Api(ApiClaim {
+                key: KeyClaim::Known { id, .. },
+                ..
+            }) => *id,
+            Claim::Api(ApiClaim {
+                key: KeyClaim::Unknown { call, .. },
+                ..
+            }) => call.id,
+        }
+    }
+}
