@@ -62,7 +62,8 @@ local function reserve(address_key, lock_key, slow_key, calls_key, repeat_key, l
   local state, at = slot_of(address_key, fingerprint, length)
   if not refusal and limit > 0 and not redis.call('ZSCORE', calls_key, id) then
     if state == 'F' then
-      refusal = repeat_refusal(repeat_key, window.stored_refusal(address_key, limit, length), slow_ms, at + length - now)
+      local full = window.stored_refusal(address_key, limit, length)
+      refusal = repeat_refusal(repeat_key, full, slow_ms, at + length - now)
     elseif not state then
       refusal = new_key_refusal(slow_key, window.stored_refusal(address_key, limit, length), slow_ms)
     elseif state == 'P' and joins ~= '1' and window.in_flight(at) then

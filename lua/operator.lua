@@ -54,7 +54,8 @@ end
 -- Reply: 0 if the link's lock is not in force, 1 if done, 2 if done but the account stays locked.
 local function forgive(lock_key, stranger_key, device_key, policy, spelling, link_lane, link_since)
   local state = lockout.load(lock_key)
-  if link_lane ~= '' and not (lockout.in_force(state[link_lane]) and state[link_lane].since == tonumber(link_since)) then
+  local linked = state[link_lane]
+  if link_lane ~= '' and not (lockout.in_force(linked) and linked.since == tonumber(link_since)) then
     return nil
   end
   account.forgive(account.load(stranger_key, 'stranger', state, ladder.policy(policy)), spelling, now, true)

@@ -13,10 +13,11 @@ local now = batch.now
 local window = { BUSY = 1, FULL = 2, LOCKED = 3, OPERATOR = 4, REPEATED = 5 }
 
 local IN_FLIGHT_MS = 10000
+local MOST_SLOTS_READ = 256
 
--- Every slot, oldest first.
-function window.slots(key)
-  local flat, slots = redis.call('ZRANGE', key, '0', '-1', 'WITHSCORES'), {}
+-- Every slot from the rank `from` on, oldest first.
+function window.slots(key, from)
+  local flat, slots = redis.call('ZRANGE', key, from or '0', '-1', 'WITHSCORES'), {}
   for i = 1, #flat, 2 do
     slots[#slots + 1] = { member = flat[i], state = flat[i]:sub(1, 1), at = tonumber(flat[i + 1]) }
   end
@@ -54,20 +55,30 @@ function window.prune(key, length)
   return redis.call('ZREMRANGEBYSCORE', key, '-inf', now - length)
 end
 
--- The same for a stored set that holds nothing but the window. It is read only when it is full.
-function window.stored_refusal(key, limit, length)
-  local size = redis.call('ZCARD', key)
-  if size >= limit and size - window.prune(key, length) >= limit then
-    return window.refusal(window.slots(key), limit, length)
-  end
-end
-
 -- How many slots a pruned set has left, and the ms until that number next rises (0 if it is empty).
 function window.allowance(key, limit, length)
   local size = redis.call('ZCARD', key)
   local rank = math.max(size - limit, 0)
   local at = tonumber(redis.call('ZRANGE', key, rank, rank, 'WITHSCORES')[2])
   return math.max(limit - size, 0), at and at + length - now or 0
+end
+
+-- `refusal` for a stored set that holds nothing but the window. It is read only when it is full.
+function window.stored_refusal(key, limit, length)
+  local size = redis.call('ZCARD', key)
+  if size >= limit then
+    size = size - window.prune(key, length)
+  end
+  if size < limit then
+    return nil
+  elseif size <= MOST_SLOTS_READ then
+    return window.refusal(window.slots(key), limit, length)
+  end
+  -- A large limit must not make each refusal slow. Part of a set cannot show that one is firm.
+  if size - #window.select(window.slots(key, -MOST_SLOTS_READ), now - IN_FLIGHT_MS, 'P') < limit then
+    return { window.BUSY, 0, 0, 0 }
+  end
+  return { window.FULL, select(2, window.allowance(key, limit, length)), 0, 0 }
 end
 
 -- Of two refusals, either of which may be nil, the one that lasts longer.

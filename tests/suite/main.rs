@@ -8,3 +8,4 @@
 
 mod envoy_alone;
 mod support;
+mod timeline;
