@@ -22,6 +22,8 @@ mod route;
 mod scope;
 mod settings;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub use account::Account;
 pub use client::{Client, ClientPolicy, Standing};

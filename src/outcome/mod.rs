@@ -5,6 +5,8 @@ mod pattern;
 mod reply;
 mod rule;
 mod session;
+#[cfg(test)]
+mod tests;
 
 pub use reply::{MAX_REPLY_BODY, Reply, Seen};
 pub use rule::Rule;
