@@ -22,10 +22,6 @@ impl Account {
         if name.len() > MAX_NAME || scope.len() > MAX_NAME {
             return Err(Refusal::NameTooLong);
         }
-        // C libraries, LDAP clients among them, stop at a NUL, while others skip it.
-        if name.contains('\0') || scope.contains('\0') {
-            return Err(Refusal::AmbiguousName);
-        }
         let folded = fold.apply(name)?;
         if folded.is_empty() {
             return Err(Refusal::NoName);
@@ -34,7 +30,7 @@ impl Account {
             name: name.to_owned(),
             scope: scope.to_owned(),
             folded,
-            folded_scope: fold::wide(scope),
+            folded_scope: Fold::Standard.apply(scope)?,
         })
     }
 

@@ -50,7 +50,10 @@ impl Key {
     pub fn new(exact: &str) -> Self {
         Self {
             exact: exact.to_owned(),
-            skeleton: fold::wide(exact).bytes().filter(is_significant).collect(),
+            skeleton: fold::caseless(exact)
+                .bytes()
+                .filter(is_significant)
+                .collect(),
         }
     }
 
@@ -69,14 +72,14 @@ impl Key {
 /// A key that the client sent, folded at most once however many fields it is compared with.
 pub(super) struct Given<'a> {
     text: &'a str,
-    folded: Option<String>,
+    folded: Option<Cow<'a, str>>,
 }
 
 impl<'a> Given<'a> {
     pub fn new(text: &'a str) -> Self {
         // PHP ends a name at its first NUL.
         let folded = (!text.is_ascii())
-            .then(|| fold::wide(text.split_once('\0').map_or(text, |(start, _)| start)));
+            .then(|| fold::caseless(text.split_once('\0').map_or(text, |(start, _)| start)));
         Self { text, folded }
     }
 

@@ -97,22 +97,18 @@ fn is_plain(path: &[u8]) -> bool {
 /// the segment or the path. No one normal form covers them all.
 fn readings(path: &[u8]) -> Vec<Vec<u8>> {
     let path = split_at_byte(path, b'#').0;
-    let decoded_first = decode(path);
-    let split_first: Vec<_> = segments(path).map(|raw| clean(&decode(raw))).collect();
-    let split_last = |path: &[u8]| -> Vec<_> {
-        path.split(|byte| matches!(byte, b'/' | b'\\'))
-            .map(clean)
-            .collect()
-    };
-    let cut_short = split_at_byte(split_at_byte(&decoded_first, b';').0, 0).0;
-    [
-        split_first,
-        split_last(&decoded_first),
-        split_last(cut_short),
-    ]
-    .iter()
-    .flat_map(|segments| [join(segments, true), join(segments, false)])
-    .collect()
+    let decoded = decode(path);
+    let cut_short = split_at_byte(split_at_byte(&decoded, b';').0, 0).0;
+    let split = |path: &[u8]| clean(path.split(|byte| matches!(byte, b'/' | b'\\')));
+    let mut cleaned = vec![clean(segments(path).map(decode))];
+    if decoded != path || path.contains(&b'\\') {
+        cleaned.push(split(&decoded));
+    }
+    if cut_short.len() < decoded.len() {
+        cleaned.push(split(cut_short));
+    }
+    let both = |path: &String| [resolve(path, true), resolve(path, false)];
+    cleaned.iter().flat_map(both).collect()
 }
 
 /// The reading by which a configured path is compared.
@@ -131,19 +127,25 @@ fn decode(text: &[u8]) -> Cow<'_, [u8]> {
     text
 }
 
-fn clean(segment: &[u8]) -> String {
-    let segment = split_at_byte(segment, b';').0;
-    // A slash that is left here is data, and must not separate once the segments are joined.
-    fold::wide(&String::from_utf8_lossy(segment)).replace('/', "%2f")
+/// Joins the segments again, without their parameters and their case.
+fn clean(segments: impl Iterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut path = String::new();
+    for segment in segments {
+        let name = String::from_utf8_lossy(split_at_byte(segment.as_ref(), b';').0);
+        // A slash that is left here is data, and must not separate later.
+        let escape = |letter| if letter == '/' { '\\' } else { letter };
+        path.push('/');
+        path.extend(fold::caseless(&name).chars().map(escape));
+    }
+    path
 }
 
-fn join(segments: &[String], climb: bool) -> Vec<u8> {
+fn resolve(path: &str, climb: bool) -> Vec<u8> {
     let mut kept = Vec::new();
-    for segment in segments.iter().map(String::as_bytes) {
+    for segment in segments(path.as_bytes()) {
         match segment {
             b".." if climb => drop(kept.pop()),
             b"." if climb => {}
-            b"" => {}
             _ => kept.push(segment),
         }
     }

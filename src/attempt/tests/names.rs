@@ -30,7 +30,7 @@ fn look_alikes_share_one_count() {
                 "\u{3164}alice",
             ],
         ),
-        ("strasse", &["straße", "STRAẞE", "ſtrasse"]),
+        ("strase", &["strasse", "straße", "STRAẞE", "ſtrasse"]),
         ("soren39", &["Søren٣９", "soren³९"]),
         ("さくら", &["サクラ", "ｻｸﾗ"]),
         ("οδοσ", &["ΟΔΌΣ", "οδός"]),
@@ -42,6 +42,32 @@ fn look_alikes_share_one_count() {
                 "{spelling}"
             );
         }
+    }
+}
+
+#[test]
+fn characters_that_only_some_collations_take_for_letters_are_refused() {
+    for name in ["\u{363}lice", "🅐lice", "alice❶", "ꜳron"] {
+        assert_eq!(
+            folded(Fold::Standard, name),
+            Err(Refusal::AmbiguousName),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn wordpress_counts_a_transliteration_with_its_letter() {
+    for (one, other) in [
+        ("bär", "baer"),
+        ("åse", "aase"),
+        ("đuro", "djuro"),
+        ("ßam", "sam"),
+    ] {
+        assert_eq!(
+            folded(Fold::Wordpress, one).unwrap(),
+            folded(Fold::Wordpress, other).unwrap()
+        );
     }
 }
 
