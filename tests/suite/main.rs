@@ -6,6 +6,8 @@
     reason = "a test fails by panicking"
 )]
 
+mod applications;
 mod envoy_alone;
+mod presets;
 mod support;
 mod timeline;
