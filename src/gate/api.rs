@@ -201,9 +201,12 @@ impl Gatekeeper {
         exempt: bool,
         joins: bool,
     ) -> Result<(Entry, Option<Allowance>), Rebuff> {
-        if !joins {
-            // Another replica may have learned the key a moment ago.
-            self.catch_up_on_keys().await;
+        // Another replica may have learned the key a moment ago.
+        if !joins
+            && let Err(fault) = self.catch_up_on_keys().await
+            && self.fallback.is_none()
+        {
+            return Err((fault.into(), None));
         }
         let now = self.clock.millis();
         if let Some(entry) = self.known_entry(call.id, call.fingerprint, now) {

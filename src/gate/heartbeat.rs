@@ -58,45 +58,51 @@ impl Gatekeeper {
             changes.store(0, Ordering::Relaxed);
             keys.store(0, Ordering::Relaxed);
         }
-        self.follow(Journal::Changes, changes, |page| {
-            if page.gap {
-                self.blocks.clear();
-            }
-            let names = page
-                .entries
-                .iter()
-                .filter_map(|(name, _)| str::from_utf8(name).ok());
-            names
-                .filter_map(SubjectId::parse)
-                .for_each(|subject| self.blocks.forget(&subject));
-        })
-        .await;
+        let _ = self
+            .follow(Journal::Changes, changes, |page| {
+                if page.gap {
+                    self.blocks.clear();
+                }
+                let names = page
+                    .entries
+                    .iter()
+                    .filter_map(|(name, _)| str::from_utf8(name).ok());
+                names
+                    .filter_map(SubjectId::parse)
+                    .for_each(|subject| self.blocks.forget(&subject));
+            })
+            .await;
         if !self.rules.load().apis.is_empty() {
-            self.catch_up_on_keys().await;
+            let _ = self.catch_up_on_keys().await;
         }
     }
 
-    pub(super) async fn catch_up_on_keys(&self) {
+    pub(super) async fn catch_up_on_keys(&self) -> Result<(), Fault> {
         self.follow(Journal::Keys, &self.positions.keys, |page| {
             page.entries
                 .iter()
                 .for_each(|(key, value)| self.known_keys.apply(key, value));
         })
-        .await;
+        .await
     }
 
-    async fn follow(&self, journal: Journal, position: &AtomicU64, apply: impl Fn(&JournalPage)) {
-        while let Ok(page) = self
-            .store
-            .read(journal, position.load(Ordering::Relaxed))
-            .await
-        {
+    async fn follow(
+        &self,
+        journal: Journal,
+        position: &AtomicU64,
+        apply: impl Fn(&JournalPage),
+    ) -> Result<(), Fault> {
+        loop {
+            let page = self
+                .store
+                .read(journal, position.load(Ordering::Relaxed))
+                .await?;
             // A slower reader must not put older values over newer ones.
             if position.fetch_max(page.position, Ordering::Relaxed) < page.position {
                 apply(&page);
             }
             if page.is_last() {
-                return;
+                return Ok(());
             }
         }
     }
