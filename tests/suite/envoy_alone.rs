@@ -115,3 +115,13 @@ async fn a_page_on_another_origin_can_read_the_outage() {
         assert_eq!(reply.retry_after(), 1);
     }
 }
+
+#[test]
+fn log_only_is_the_full_config_with_lines_taken_out() {
+    let [full, log_only] = SHIPPED.map(EnvoyConfig::shipped);
+    let mut full = full.0.lines();
+    let is_own = |line: &&str| line.starts_with('#') || line.contains("expression:");
+    for line in log_only.0.lines().filter(|line| !is_own(line)) {
+        assert!(full.any(|other| other == line), "envoy.yaml lacks: {line}");
+    }
+}

@@ -9,5 +9,11 @@
 mod applications;
 mod envoy_alone;
 mod presets;
+mod api;
+mod envoy_alone;
+mod guard;
+mod install;
+mod login;
+mod serving;
 mod support;
 mod timeline;

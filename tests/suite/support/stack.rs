@@ -98,6 +98,11 @@ impl Stack {
         sum
     }
 
+    /// Store operations made for requests and reports, not for the replicas' own upkeep.
+    pub async fn store_calls(&self) -> f64 {
+        self.metric("portcullis_store_calls_total", &[]).await
+    }
+
     /// Every replica's log.
     pub fn log(&self) -> String {
         self.sidecars.iter().map(Sidecar::log).collect()
