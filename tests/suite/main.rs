@@ -7,6 +7,7 @@
 )]
 
 mod applications;
+mod deployment;
 mod envoy_alone;
 mod presets;
 mod api;
@@ -17,3 +18,4 @@ mod login;
 mod serving;
 mod support;
 mod timeline;
+mod topologies;

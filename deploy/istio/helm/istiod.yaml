@@ -1,9 +1,9 @@
 # Values for the istiod chart. For istioctl, put meshConfig under an IstioOperator's spec.
 # A list replaces the one already set, so add your other extension providers here.
 meshConfig:
-  # The policy's paths are compared after this, so //login and /%2flogin cannot slip past.
+  # The policy's paths are compared after this, so //login cannot slip past. It is mesh-wide.
   pathNormalization:
-    normalization: DECODE_AND_MERGE_SLASHES
+    normalization: MERGE_SLASHES
   extensionProviders:
     - name: portcullis
       envoyExtAuthzGrpc:

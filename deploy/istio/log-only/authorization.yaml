@@ -19,7 +19,8 @@ spec:
               /lOgin*, /lOgiN*, /lOgIn*, /lOgIN*, /lOGin*, /lOGiN*, /lOGIn*, /lOGIN*,
               /Login*, /LogiN*, /LogIn*, /LogIN*, /LoGin*, /LoGiN*, /LoGIn*, /LoGIN*,
               /LOgin*, /LOgiN*, /LOgIn*, /LOgIN*, /LOGin*, /LOGiN*, /LOGIn*, /LOGIN*,
-              "*/login",
+              # What some routers also take for /login: /a/..;/login, /%2flogin and the like.
+              "*/login", "*%2flogin", "*%2Flogin", /%*,
               /.portcullis/unlock,
               # With an [[api]] gate, add its prefix: /v1/*, /V1/*
             ]

@@ -6,6 +6,7 @@
 mod app;
 mod browser;
 mod client;
+mod command;
 mod envoy;
 pub mod grpc;
 mod process;
@@ -16,6 +17,7 @@ mod stack;
 pub use app::{Answer, App, PASSWORD, Received, api_key};
 pub use browser::Browser;
 pub use client::{Call, Reply, address, parallel, tally};
+pub use command::{run, try_run};
 pub use envoy::{Envoy, EnvoyConfig};
 pub use process::{Process, eventually, free_port, program, repository, tools};
 pub use redis::Redis;
