@@ -12,6 +12,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    alerts::Alerts,
     clock::Clock,
     config::{Config, Secret, Secrets},
     envoy::GrpcServer,
@@ -39,7 +40,7 @@ pub async fn run(config: Config, secrets: Secrets) -> anyhow::Result<()> {
         secrets.alternate_secret.as_ref().map(Secret::expose),
     );
     let (keeper, events) = Gatekeeper::start(config, keyring, Clock::System).await?;
-    drop(events);
+    let alerts = Alerts::start(keeper.clone(), events, secrets.clone())?;
     let config = keeper.config();
 
     let (unready, stopping) = (CancellationToken::new(), CancellationToken::new());
@@ -64,6 +65,7 @@ pub async fn run(config: Config, secrets: Secrets) -> anyhow::Result<()> {
     let drained = timeout(LONGEST_DRAIN, async {
         let served = grpc.await;
         keeper.settled().await;
+        alerts.stop().await;
         served
     });
     match drained.await {

@@ -2,6 +2,7 @@
 //!
 //! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
 
+pub mod alerts;
 pub mod app;
 pub mod attempt;
 pub mod cli;

@@ -36,6 +36,8 @@ pub struct Metrics {
     pub fallback_active: Gauge,
     pub fallback_calls: Counter,
     pub cached_blocks: Gauge,
+    pub outbox_depth: Labelled<1, Gauge>,
+    pub alerts: Labelled<2>,
     /// Counted over all gates, for the console.
     pub allowed: Counter,
     pub denied: Counter,
@@ -123,6 +125,8 @@ impl Default for Metrics {
             fallback_active: register!("fallback_active", "1 while the local fallback decides"),
             fallback_calls: register!("fallback_calls", "Operations run on the local fallback"),
             cached_blocks: register!("cached_blocks", "Blocks that this replica knows"),
+            outbox_depth: register!("outbox_depth", "Alerts that wait in the store"),
+            alerts: register!("alerts", "Tries at delivering mail and webhooks, by result"),
             store_up: register!("store_up", "1 while every part of the store is usable"),
             store_used: register!(
                 "store_memory_used",

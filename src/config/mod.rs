@@ -40,6 +40,7 @@ pub use secrets::{Secret, Secrets};
 pub use server::{DEFAULT_ADMIN, DEFAULT_METRICS, Listen, Server, ServerTls, socket_address};
 pub use store::{OnFailure, StoreSettings};
 
+use crate::alerts;
 use crate::attempt::ClientPolicy;
 use crate::store::StoreUrl;
 use source::Source;
@@ -55,6 +56,7 @@ pub struct Config {
     pub client: ClientPolicy,
     pub logins: Vec<Arc<LoginGate>>,
     pub apis: Vec<Arc<ApiGate>>,
+    pub alerts: alerts::Settings,
 }
 
 /// What flags and the environment say. It beats the file, at start and at every reload.
@@ -78,6 +80,8 @@ struct FileTable {
     client: ClientPolicy,
     login: Vec<login::LoginTable>,
     api: Vec<api::ApiTable>,
+    alerts: Option<alerts::AlertsTable>,
+    webhook: Vec<alerts::WebhookTable>,
 }
 
 impl Config {
@@ -175,6 +179,7 @@ impl FileTable {
             client: self.client,
             logins,
             apis,
+            alerts: alerts::Settings::validate(self.alerts, self.webhook)?,
         })
     }
 }
@@ -204,7 +209,7 @@ fn add_default_gate(root: &mut DeTable<'_>) {
 }
 
 /// The error completes a sentence about the file.
-fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
+pub(crate) fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))

@@ -93,6 +93,9 @@ pub struct Secrets {
     pub admin_token: Option<Secret>,
     pub unlock_token: Option<Secret>,
     pub grpc_token: Option<Secret>,
+    pub smtp_password: Option<Secret>,
+    pub webhook_secret: Option<Secret>,
+    pub lookup_secret: Option<Secret>,
 }
 
 impl Secrets {
@@ -124,12 +127,26 @@ impl Secrets {
             )?;
             Ok(token)
         };
+        let signing = |name: &str| {
+            let secret = Secret::lookup(name, env)?;
+            ensure(
+                secret
+                    .iter()
+                    .all(|secret| crate::alerts::signing_keys(secret).is_some()),
+                name,
+                "write whsec_ and then 24 bytes or more in base64, such as the output of `openssl rand -base64 32`",
+            )?;
+            Ok::<_, ConfigError>(secret)
+        };
         let secrets = Self {
             secret: at_least("PORTCULLIS_SECRET", MIN_SECRET)?,
             alternate_secret: at_least("PORTCULLIS_ALTERNATE_SECRET", MIN_SECRET)?,
             admin_token: token("PORTCULLIS_ADMIN_TOKEN")?,
             unlock_token: token("PORTCULLIS_UNLOCK_TOKEN")?,
             grpc_token: token("PORTCULLIS_GRPC_TOKEN")?,
+            smtp_password: Secret::lookup("PORTCULLIS_SMTP_PASSWORD", env)?,
+            webhook_secret: signing("PORTCULLIS_WEBHOOK_SECRET")?,
+            lookup_secret: signing("PORTCULLIS_LOOKUP_SECRET")?,
         };
         secrets.check_together()?;
         Ok(secrets)

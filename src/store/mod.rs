@@ -8,6 +8,7 @@ mod journal;
 mod login;
 mod memory;
 mod operator;
+mod outbox;
 mod redis;
 mod refusal;
 mod script;
@@ -25,6 +26,7 @@ pub use self::{
     journal::{Journal, JournalPage},
     login::{AttemptId, Lane, Policy, Reservation, Reserved, Settled, Spelling},
     operator::{Counts, Forgiven, Holder, IndexPage, Locks},
+    outbox::{Added, Queue, Taken, Turn},
     refusal::{Cause, Lock, Refusal},
     subject::{Digest, SubjectId},
     url::{StoreTls, StoreUrl},

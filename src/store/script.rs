@@ -28,6 +28,7 @@ pub enum Script {
     Index,
     Journal,
     Identity,
+    Outbox,
 }
 
 pub struct Bundle {
@@ -46,6 +47,7 @@ impl Script {
         (Self::Index, lua!("index")),
         (Self::Journal, lua!("journal")),
         (Self::Identity, lua!("identity")),
+        (Self::Outbox, lua!("outbox")),
     ];
 
     pub fn bundle(self) -> &'static Bundle {
