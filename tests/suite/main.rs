@@ -8,6 +8,7 @@
 
 mod applications;
 mod deployment;
+mod alerts;
 mod envoy_alone;
 mod presets;
 mod api;
