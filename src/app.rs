@@ -13,18 +13,20 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     alerts::Alerts,
+    admin,
     clock::Clock,
     config::{Config, Secret, Secrets},
     envoy::GrpcServer,
     gate::Gatekeeper,
     keyring::Keyring,
     probes,
+    reload::{self, ConfigFile},
 };
 
 /// Longer than any wait or hold, and shorter than an orchestrator's usual patience.
 const LONGEST_DRAIN: Duration = Duration::from_secs(8);
 
-pub async fn run(config: Config, secrets: Secrets) -> anyhow::Result<()> {
+pub async fn run(config: Config, secrets: Secrets, file: Option<ConfigFile>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -48,8 +50,15 @@ pub async fn run(config: Config, secrets: Secrets) -> anyhow::Result<()> {
     let mut grpc = tokio::spawn(grpc.serve(unready.clone(), stopping.clone()));
     // Aborted on return.
     let mut helpers = JoinSet::new();
+    helpers.spawn(reload::watch(file, keeper.clone())?);
+    helpers.spawn(admin::serve(
+        keeper.clone(),
+        &secrets,
+        bind("server.admin", config.server.admin).await?,
+    )?);
     let probes = probes::router(keeper.clone(), unready.clone());
-    helpers.spawn(serve_http("server.metrics", config.server.metrics, probes).await?);
+    let listener = bind("server.metrics", config.server.metrics).await?;
+    helpers.spawn(async move { _ = axum::serve(listener, probes).await });
     let store = config.store.url.as_ref().map(ToString::to_string);
     tracing::info!(listen = %config.server.listen, store, version = env!("CARGO_PKG_VERSION"), "serving");
 
@@ -75,13 +84,7 @@ pub async fn run(config: Config, secrets: Secrets) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Binds now, so that a port in use stops the start, and returns the serving.
-async fn serve_http(
-    key: &str,
-    address: SocketAddr,
-    router: axum::Router,
-) -> anyhow::Result<impl Future<Output = ()> + use<>> {
+async fn bind(key: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
-    let listener = listener.with_context(|| format!("{key}: cannot listen on {address}"))?;
-    Ok(async move { _ = axum::serve(listener, router).await })
+    listener.with_context(|| format!("{key}: cannot listen on {address}"))
 }

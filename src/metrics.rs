@@ -8,7 +8,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Metric, Registry},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::store::Health;
 
@@ -50,7 +50,7 @@ pub struct Metrics {
 }
 
 /// Counts on this replica since it started.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Totals {
     pub allowed: u64,
     pub denied: u64,

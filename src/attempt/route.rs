@@ -71,6 +71,11 @@ impl Route {
         &self.hosts.0
     }
 
+    /// `host` is as [`normal_host`] gives it.
+    pub fn serves(&self, host: &str) -> bool {
+        self.hosts.include(host)
+    }
+
     pub fn subpaths(&self) -> bool {
         self.subpaths
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
 use serde::{
-    Deserialize,
+    Deserialize, Serialize,
     de::{self, IntoDeserializer, value},
 };
 
@@ -24,7 +24,7 @@ pub struct ReaderSettings {
     pub exempt_if: Conditions,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum AccountSource {
     Field(String),
@@ -40,7 +40,7 @@ impl Default for AccountSource {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Json,
@@ -49,7 +49,7 @@ pub enum Format {
 }
 
 /// Exactly one source must be set.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(
     default,
     deny_unknown_fields,

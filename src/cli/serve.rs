@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::{Exit, logging};
 use crate::app;
 use crate::config::Config;
+use crate::reload::ConfigFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,13 +22,27 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let (overrides, secrets) = args.settings.resolve()?;
-    let config = Config::load(args.config.as_deref(), &overrides)?;
+    let (config, file) = match args.config {
+        Some(path) => {
+            let text = Config::read(&path)?;
+            let config = Config::parse_file(&path, &text, &overrides)?;
+            (
+                config,
+                Some(ConfigFile {
+                    path,
+                    text,
+                    overrides,
+                }),
+            )
+        }
+        None => (Config::load(None, &overrides)?, None),
+    };
     config.check_ready(&secrets)?;
     logging::start(config.log);
     for caution in config.cautions() {
         tracing::warn!("{caution}");
     }
-    runtime(config.server.threads)?.block_on(app::run(config, secrets))?;
+    runtime(config.server.threads)?.block_on(app::run(config, secrets, file))?;
     Ok(Exit::Done)
 }
 

@@ -29,7 +29,7 @@ impl ConfigError {
         self
     }
 
-    pub(super) fn in_file(mut self, file: &Path) -> Self {
+    pub fn in_file(mut self, file: &Path) -> Self {
         self.file = Some(file.to_owned());
         self
     }

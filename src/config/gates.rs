@@ -85,8 +85,9 @@ fn check_logins(earlier: &LoginGate, gate: &LoginGate) -> Result<(), ConfigError
 
 fn check_apis(earlier: &ApiGate, gate: &ApiGate) -> Result<(), ConfigError> {
     let (first, second) = (&earlier.prefix, &gate.prefix);
-    let same_route = first.path() == second.path() && takes_hosts(first.hosts(), second.hosts());
-    ensure(!same_route, "prefix", taken_by(&earlier.name))
+    let hidden =
+        second.path().starts_with(first.path()) && takes_hosts(first.hosts(), second.hosts());
+    ensure(!hidden, "prefix", taken_by(&earlier.name))
 }
 
 /// A gate for every host may follow gates for some, but would hide any that came after it.
@@ -101,6 +102,6 @@ fn share_any(first: &[String], second: &[String]) -> bool {
 
 fn taken_by(earlier: &str) -> String {
     format!(
-        "the gate {earlier:?} already takes these requests: give the two different paths or hosts, and put a gate without `hosts` last"
+        "the gate {earlier:?} already takes these requests: give the two different paths or hosts, and put the wider one last"
     )
 }

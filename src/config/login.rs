@@ -21,6 +21,8 @@ pub struct LoginGate {
     pub name: String,
     pub route: Route,
     pub reader: Reader,
+    /// What the reader was made from, so that `doctor` can write what it reads.
+    pub reading: ReaderSettings,
     pub rules: Rules,
     pub budget: Budget,
     /// Seconds to advertise at each level. Empty means the true time left.
@@ -123,7 +125,7 @@ impl LoginTable {
             &self.hosts,
             self.subpaths,
         )?;
-        let settings = ReaderSettings {
+        let reading = ReaderSettings {
             account: self.account,
             formats: self.formats,
             scope: self.scope,
@@ -132,7 +134,7 @@ impl LoginTable {
             checked_if: self.checked_if,
             exempt_if: self.exempt_if,
         };
-        let reader = Reader::new(settings, &route)?;
+        let reader = Reader::new(reading.clone(), &route)?;
         ensure(
             self.success.is_some() || !reader.takes_forms(),
             "success",
@@ -149,6 +151,7 @@ impl LoginTable {
         Ok(LoginGate {
             route,
             reader,
+            reading,
             rules: Rules {
                 success: self.success.unwrap_or_default(),
                 pass: self.pass,

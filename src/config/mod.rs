@@ -1,7 +1,7 @@
 //! The configuration, parsed into types that hold only workable settings.
 //!
 //! Each table has a `…Table` struct that mirrors the file and a `validate` that turns it into the
-//! public type. `serve`, `check-config` and a reload all come through [`Config::load`].
+//! public type. `serve`, `check-config` and a reload all come through [`Config::parse_file`].
 
 mod api;
 mod budget;
@@ -37,7 +37,7 @@ pub use log::{Log, LogFormat, LogLevel};
 pub use login::{Denial, LoginGate};
 pub use presets::PRESETS;
 pub use secrets::{Secret, Secrets};
-pub use server::{DEFAULT_ADMIN, DEFAULT_METRICS, Listen, Server, ServerTls, socket_address};
+pub use server::{Listen, Server, ServerTls, socket_address};
 pub use store::{OnFailure, StoreSettings};
 
 use crate::alerts;

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use super::ConfigError;
 use super::values::{self, MINUTE, Span};
 
-pub const DEFAULT_LISTEN: SocketAddr = loopback(9001);
-pub const DEFAULT_ADMIN: SocketAddr = loopback(9002);
-pub const DEFAULT_METRICS: SocketAddr = loopback(9003);
+const DEFAULT_LISTEN: SocketAddr = loopback(9001);
+const DEFAULT_ADMIN: SocketAddr = loopback(9002);
+const DEFAULT_METRICS: SocketAddr = loopback(9003);
 
 const fn loopback(port: u16) -> SocketAddr {
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), port)

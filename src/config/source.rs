@@ -1,7 +1,6 @@
 //! Finds the key for a position in the file, and the line for a key.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use regex::Regex;
 use toml::Spanned;
@@ -9,9 +8,16 @@ use toml::de::{DeTable, DeValue};
 
 use super::error::{ConfigError, join};
 
-/// Serde quotes a string that it did not expect, and that string may be a URL with a password.
-static QUOTED_VALUE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"string "(?:[^"\\]|\\.)*""#).ok());
+/// Serde's words, and the file's for the same things.
+const REWORDINGS: [(&str, &str); 3] = [
+    // A string in the wrong place may be a URL with a password.
+    (r#"string "(?:[^"\\]|\\.)*""#, "a string"),
+    (
+        r"expected [ui](?:8|16|32|64|size)\b",
+        "expected a whole number in range, without quotes",
+    ),
+    ("unknown field", "unknown key"),
+];
 
 pub struct Source<'a> {
     text: &'a str,
@@ -25,7 +31,7 @@ impl<'a> Source<'a> {
             text,
             keys: Vec::new(),
         };
-        let root = DeTable::parse(text).map_err(|error| source.explain(&error))?;
+        let root = DeTable::parse(text).map_err(|error| source.explain_syntax(&error))?;
         source.index_table("", root.get_ref());
         Ok((source, root))
     }
@@ -53,10 +59,12 @@ impl<'a> Source<'a> {
 
     /// The parser's own `Display` would quote the whole line, secrets included.
     pub fn explain(&self, error: &toml::de::Error) -> ConfigError {
-        let message = match &*QUOTED_VALUE {
-            Some(quoted) => quoted.replace_all(error.message(), "a string"),
-            None => "not valid here".into(),
-        };
+        let mut message = error.message().to_owned();
+        for (pattern, words) in REWORDINGS {
+            if let Ok(pattern) = Regex::new(pattern) {
+                message = pattern.replace_all(&message, words).into_owned();
+            }
+        }
         let start = error.span().map(|span| span.start);
         let key = start.and_then(|start| {
             let around = self.keys.iter().filter(|(_, span)| span.contains(&start));
@@ -64,11 +72,19 @@ impl<'a> Source<'a> {
         });
         ConfigError {
             line: start.map(|start| self.line_at(start)),
-            ..ConfigError::new(
-                key.map_or("", |(path, _)| path),
-                message.replace("unknown field", "unknown key"),
-            )
+            ..ConfigError::new(key.map_or("", |(path, _)| path), message)
         }
+    }
+
+    /// Text pasted from a web page brings no-break spaces and curly quotes, which are hard to see.
+    fn explain_syntax(&self, error: &toml::de::Error) -> ConfigError {
+        let mut error = self.explain(error);
+        let line = error.line.and_then(|line| self.text.lines().nth(line - 1));
+        let pasted = |letter: &char| matches!(letter, '\u{a0}' | '\u{2000}'..='\u{202f}');
+        if let Some(letter) = line.and_then(|line| line.chars().find(pasted)) {
+            error.message += &format!("; retype the line, which holds U+{:04X}", u32::from(letter));
+        }
+        error
     }
 
     /// A key that the file leaves out is reported at the nearest table that it does have.

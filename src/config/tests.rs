@@ -113,6 +113,7 @@ fn errors_name_the_line_the_key_and_the_mend() {
         ("\n[[login]]\nformats = ['form']", "line 2: login[0].success:", "preset"),
         ("[[login]]\n[[login]]\nname = 'b'", "line 2: login[1].path:", "different paths or hosts"),
         ("[[api]]\n[[api]]\nname = 'b'\nhosts = ['a.test']", "line 2: api[1].prefix:", "last"),
+        ("[[api]]\n[[api]]\nname = 'b'\nprefix = '/v1/b/'", "line 4: api[1].prefix:", "the wider one last"),
         ("[[login]]\n[[api]]\nname = 'login'", "line 3: api[0].name:", "its own name"),
         ("[[login]]\nname = 'a:{b}'", "line 2: login[0].name:", "a-z"),
         ("[[login]]\nname = 'portcullis'", "line 2: login[0].name:", "another name"),
@@ -129,6 +130,8 @@ fn errors_name_the_line_the_key_and_the_mend() {
         ("[[api]]\nwhen_spent = { ban = '0s' }", "line 2: api[0].when_spent.ban:", "use 1s"),
         ("[server]\nlisten = '0.0.0.0:9001'", "line 2: server.listen:", "PORTCULLIS_GRPC_TOKEN"),
         ("[server]\nadmin = '0.0.0.0:9001'", "line 2: server.admin:", "port of their own"),
+        ("[server]\nthreads = '2'", "line 2: server.threads:", "without quotes"),
+        ("[server]\nthreads =\u{a0}2", "line 2:", "U+00A0"),
         ("[server]\nthreads = 0", "line 2: server.threads:", "use 1 to"),
     ];
     for (text, start, mend) in cases {

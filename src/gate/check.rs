@@ -9,6 +9,7 @@ use super::{
     Check, Decision, Gatekeeper, PROBE_HEADER, Response,
     blocks::{Asked, Privileged},
     denial::{Denial, allow_origin, expose_headers, reading_origin},
+    probe::Probe,
     reason::Reason,
     rulebook::{Common, Rulebook},
     unlock_link,
@@ -16,11 +17,8 @@ use super::{
 };
 use crate::{
     attempt::{self, Match, Request, Standing, Target},
-    keyring::Purpose,
     store::{Cause, Refusal, SubjectId},
 };
-
-const PROBE_LIFETIME_MS: u64 = 5 * 60 * 1000;
 
 /// A request that a gate has taken.
 pub struct Visit<'a> {
@@ -36,6 +34,7 @@ pub struct Caller {
     pub network: IpNet,
     /// From the address limit.
     pub exempt: bool,
+    pub probe: Option<Probe>,
 }
 
 impl Gatekeeper {
@@ -46,9 +45,9 @@ impl Gatekeeper {
             return Decision::Respond(Box::pin(self.serve_unlock_link(&rules, request)).await);
         }
         let target = Target::new(request);
-        let mut probe = None;
+        let mut seen = None;
         let mut visit = |gate, matched| {
-            let caller = self.identify(&rules, gate, check, &mut probe);
+            let caller = self.identify(&rules, gate, check, &mut seen);
             Visit {
                 check,
                 target: &target,
@@ -70,27 +69,13 @@ impl Gatekeeper {
             return Decision::pass();
         };
         share_across_origins(&mut decision, request, origins);
+        if let Some(seen) = seen {
+            let admitted =
+                matches!(&decision, Decision::Allow(allowed) if allowed.ticket.is_some());
+            let seen = format!("{seen}; admitted={admitted}");
+            decision.reply_headers().push((PROBE_HEADER, seen.into()));
+        }
         decision
-            .reply_headers()
-            .extend(probe.map(|seen| (PROBE_HEADER, seen.into())));
-        decision
-    }
-
-    /// Lets `portcullis doctor` see how its requests are read, without spending its address's budget.
-    pub fn mint_probe(&self) -> String {
-        let expires = self.clock.millis() + PROBE_LIFETIME_MS;
-        self.keyring.seal(Purpose::Probe, &expires.to_be_bytes())
-    }
-
-    fn is_probe(&self, request: &Request) -> bool {
-        let opened = request.headers.first(PROBE_HEADER).and_then(|token| {
-            self.keyring
-                .open(Purpose::Probe, token)?
-                .try_into()
-                .ok()
-                .map(u64::from_be_bytes)
-        });
-        opened.is_some_and(|expires| expires > self.clock.millis())
     }
 
     fn identify(
@@ -98,15 +83,16 @@ impl Gatekeeper {
         rules: &Rulebook,
         gate: &Common,
         check: &Check,
-        probe: &mut Option<String>,
+        seen: &mut Option<String>,
     ) -> Result<Caller, Reason> {
         // Behind a Unix socket, the peer is a process on Envoy's own machine.
         let peer = check.peer.unwrap_or(std::net::Ipv4Addr::LOCALHOST.into());
         let client = rules.config.client.resolve(peer, &check.request.headers);
         let client = client.map_err(|refusal| self.unreadable(gate, refusal))?;
         self.metrics.saw_address(client.network.addr());
-        if self.is_probe(&check.request) {
-            *probe = Some(format!(
+        let probe = self.probe(&check.request);
+        if probe.is_some() {
+            *seen = Some(format!(
                 "gate={}; address={}; peer={peer}; shadow={}; ignored_forwarded={}",
                 gate.name, client.address, gate.shadow, client.ignored_forwarded
             ));
@@ -127,6 +113,7 @@ impl Gatekeeper {
                 Ok(Caller {
                     network: client.network,
                     exempt,
+                    probe,
                 })
             }
         }

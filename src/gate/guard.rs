@@ -8,6 +8,7 @@ use super::{
     CAPTCHA_HEADER, Ending, Gatekeeper, Header, OpenTicket, Response,
     denial::{allow_origin, expose_headers, json_failure},
     device,
+    probe::{GUARD_HEADER, Probe},
     report::Gated,
     rulebook::Login,
     ticket::LoginClaim,
@@ -63,6 +64,16 @@ impl Gatekeeper {
             if !login.gate.shadow && (reports || outcome != Outcome::Success) {
                 shaping = self.shape(login, claim, outcome, status);
             }
+        }
+        if let Gated::Login(
+            _,
+            LoginClaim {
+                probe: Some(probe), ..
+            },
+        ) = &ticket.gated
+        {
+            shaping.added_headers.push((GUARD_HEADER, "on".into()));
+            reports &= *probe != Probe::LogOnly;
         }
         if reports && let Some(settling) = self.report(ticket, &ending).await {
             let _ = timeout(LONGEST_SETTLING, settling).await;

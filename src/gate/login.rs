@@ -142,6 +142,7 @@ impl Gatekeeper {
             origin: reading_origin(request, &gate.cors_origins).map(str::to_owned),
             witness: gate.rules.witness(request),
             other_devices: candidate.device.others,
+            probe: visit.caller.ok().and_then(|caller| caller.probe),
         };
         let ticket = Ticket {
             issued,

@@ -19,6 +19,7 @@ mod login_report;
 mod name;
 mod operator;
 mod page;
+mod probe;
 mod reason;
 mod report;
 mod rulebook;
@@ -47,6 +48,7 @@ pub use self::{
     guard::{Shaping, Source},
     name::Typed,
     operator::{OperatorError, Subject},
+    probe::{GUARD_HEADER, LOG_ONLY_HEADER},
     report::{Ending, OpenTicket},
     status::{ListedLock, Page, Status},
 };

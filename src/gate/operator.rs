@@ -65,6 +65,11 @@ impl Gatekeeper {
         })
     }
 
+    /// What stands for the subject in keys and log lines.
+    pub fn subject_id(&self, gate: &str, subject: &Subject) -> Result<SubjectId, OperatorError> {
+        Ok(self.find(gate, subject)?.id)
+    }
+
     fn login_gate(&self, name: &str) -> Result<Arc<Login>, OperatorError> {
         match self.rules.load().gate(name) {
             Some(Gate::Login(login)) => Ok(login.clone()),
@@ -103,12 +108,14 @@ impl Gatekeeper {
     /// Clears every lock and count. False if there was nothing to clear.
     pub async fn unlock(&self, gate: &str, subject: &Subject) -> Result<bool, OperatorError> {
         let Found { gate, id, typed } = self.find(gate, subject)?;
+        // An account's mere counts were never announced, so their end is no news either.
+        let is_news = typed.is_none() || !self.store.locks(&id).await?.in_force.is_empty();
         let cleared = self.store.unlock(&id).await?;
         self.after_unlock(
             gate.common(),
             id,
             typed,
-            cleared.then_some(Unlocker::Operator),
+            (cleared && is_news).then_some(Unlocker::Operator),
         )
         .await?;
         Ok(cleared)

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     device::Token,
     name::{Exact, Typed},
+    probe::Probe,
 };
 use crate::{
     keyring::{Keyring, Purpose},
@@ -48,6 +49,7 @@ pub struct LoginClaim {
     pub origin: Option<String>,
     pub witness: Vec<u8>,
     pub other_devices: Vec<Token>,
+    pub probe: Option<Probe>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

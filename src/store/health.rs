@@ -79,6 +79,8 @@ pub struct NodeReport {
     pub max_memory: u64,
     pub eviction_policy: String,
     pub append_only: bool,
+    /// Whether it has written a snapshot since it started.
+    pub has_saved: bool,
 }
 
 /// A store that flaps is one outage, not many.

@@ -142,6 +142,7 @@ impl Monitor {
             max_memory: info.get("maxmemory").unwrap_or_default(),
             eviction_policy: info.get("maxmemory_policy").unwrap_or_default(),
             append_only: info.get::<u8>("aof_enabled") == Some(1),
+            has_saved: info.get::<u64>("rdb_saves") > Some(0),
         };
         let evicts = report.max_memory > 0 && report.eviction_policy != "noeviction";
         let evicting = evicts.then(|| Fault::Evicting(report.eviction_policy.as_str().into()));
