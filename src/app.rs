@@ -12,8 +12,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    alerts::Alerts,
     admin,
+    alerts::Alerts,
     clock::Clock,
     config::{Config, Secret, Secrets},
     envoy::GrpcServer,

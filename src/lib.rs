@@ -2,8 +2,8 @@
 //!
 //! The library exists for the binary, its tests and its benchmark. It is not a stable interface.
 
-pub mod alerts;
 pub mod admin;
+pub mod alerts;
 pub mod app;
 pub mod attempt;
 pub mod cli;

@@ -6,17 +6,17 @@
     reason = "a test fails by panicking"
 )]
 
+mod alerts;
+mod api;
 mod applications;
 mod deployment;
-mod alerts;
 mod envoy_alone;
-mod presets;
-mod api;
 mod guard;
 mod install;
 mod login;
-mod serving;
 mod operations;
+mod presets;
+mod serving;
 mod support;
 mod timeline;
 mod topologies;

@@ -60,6 +60,7 @@ impl Memory {
             max_memory: self.capacity as u64,
             eviction_policy: "noeviction".into(),
             append_only: false,
+            has_saved: false,
         };
         Health {
             fault: (!node.up).then_some(Fault::Full),

@@ -71,7 +71,10 @@ async fn a_route_that_accepts_anything_teaches_only_so_many_keys() {
     for n in 0..20 {
         assert_eq!(stack.settle(guess(&stack, n)).await.status, 200);
     }
-    eventually("five keys are remembered", async || known_keys(&stack).await >= 5).await;
+    eventually("five keys are remembered", async || {
+        known_keys(&stack).await >= 5
+    })
+    .await;
     assert_eq!(known_keys(&stack).await, 5);
 }
 

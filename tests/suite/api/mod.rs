@@ -32,13 +32,19 @@ async fn spend_budget(stack: &Stack, limit: usize) {
 }
 
 async fn known_keys(stack: &Stack) -> usize {
-    stack.redis.query(&["ZCARD", "portcullis:{meta}:keys"]).await
+    stack
+        .redis
+        .query(&["ZCARD", "portcullis:{meta}:keys"])
+        .await
 }
 
 /// Makes the first call with a valid key, and allows the second in which every replica learns it.
 async fn teach(stack: &Stack, call: Call) {
     let before = known_keys(stack).await;
     assert_eq!(call.send().await.status, 200);
-    eventually("the key is remembered", async || known_keys(stack).await > before).await;
+    eventually("the key is remembered", async || {
+        known_keys(stack).await > before
+    })
+    .await;
     tokio::time::sleep(Duration::from_secs(1)).await;
 }

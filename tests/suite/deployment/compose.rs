@@ -63,15 +63,27 @@ async fn answers(call: Call, wanted: impl Fn(u16, &str) -> bool) {
 #[tokio::test]
 #[ignore = "run by scripts/test --extended"]
 async fn the_compose_stack_withstands_an_attack_and_a_restart() {
-    let ports = ["HTTP_PORT", "ADMIN_PORT", "MAIL_PORT", "PROMETHEUS_PORT", "GRAFANA_PORT"];
+    let ports = [
+        "HTTP_PORT",
+        "ADMIN_PORT",
+        "MAIL_PORT",
+        "PROMETHEUS_PORT",
+        "GRAFANA_PORT",
+    ];
     let ports = ports.map(|name| (name, free_port()));
     let [http, admin, mail, prometheus, _] = ports.map(|(_, port)| port);
     let name = format!("portcullis-test-{http}");
     let images = stand_ins(&name).await;
-    let project = Project { name, images, ports };
+    let project = Project {
+        name,
+        images,
+        ports,
+    };
     let login = |email, password| Call::new(http, "POST", "/login").credentials(email, password);
 
-    let model = project.run("--profile monitoring config --format json").await;
+    let model = project
+        .run("--profile monitoring config --format json")
+        .await;
     let model: Value = serde_json::from_str(&model).unwrap();
     let services = model["services"].as_object().unwrap().values();
     let published = services.flat_map(|service| list(&service["ports"]));
@@ -80,7 +92,10 @@ async fn the_compose_stack_withstands_an_attack_and_a_restart() {
 
     // Envoy starts only once the image's own health check passes.
     project.run("up --detach").await;
-    answers(login("bob@example.com", PASSWORD), |status, _| status == 200).await;
+    answers(login("bob@example.com", PASSWORD), |status, _| {
+        status == 200
+    })
+    .await;
     withstands_a_burst(http, "alice@example.com").await;
     assert_eq!(login("bob@example.com", PASSWORD).send().await.status, 200);
     let status = "exec -T portcullis portcullis status alice@example.com";
@@ -103,16 +118,26 @@ async fn the_compose_stack_withstands_an_attack_and_a_restart() {
     project.run("kill redis").await;
     project.run("--profile monitoring down --timeout 1").await;
     let folder = TempDir::new().unwrap();
-    let (gates, extra) = (folder.path().join("gates"), folder.path().join("extra.json"));
+    let (gates, extra) = (
+        folder.path().join("gates"),
+        folder.path().join("extra.json"),
+    );
     let shipped = fs::read_to_string(deploy("compose/portcullis.toml")).unwrap();
     let mailing = "[[login]]\nlocks = [{ failures = 5, for = '15m', alert = true }]";
     fs::write(&gates, shipped.replace("[[login]]", mailing)).unwrap();
     let mount = format!("{}:/etc/portcullis/portcullis.toml:ro", gates.display());
     let overrides = json!({ "services": { "portcullis": { "volumes": [mount] } } });
     fs::write(&extra, overrides.to_string()).unwrap();
-    run(project.compose("--file").arg(&extra).args(["up", "--detach"])).await;
+    run(project
+        .compose("--file")
+        .arg(&extra)
+        .args(["up", "--detach"]))
+    .await;
 
-    answers(login("bob@example.com", PASSWORD), |status, _| status == 200).await;
+    answers(login("bob@example.com", PASSWORD), |status, _| {
+        status == 200
+    })
+    .await;
     let locked = login("alice@example.com", PASSWORD).send().await;
     assert_eq!(locked.status, 429);
     withstands_a_burst(http, "bob@example.com").await;

@@ -103,7 +103,8 @@ fn custom_policy(policy: &Value, provider: &Value) -> Vec<Value> {
         };
         json!({ "url_path": { "path": matcher } })
     });
-    let rule = json!({ "permissions": Vec::from_iter(permissions), "principals": [{ "any": true }] });
+    let rule =
+        json!({ "permissions": Vec::from_iter(permissions), "principals": [{ "any": true }] });
     let rbac = typed(
         "envoy.filters.http.rbac",
         "filters.http.rbac.v3.RBAC",
@@ -151,7 +152,10 @@ async fn istio(folder: &str) -> Value {
     let specs = resources.iter().map(|resource| &resource["spec"]);
     for patch in specs.flat_map(|spec| list(&spec["configPatches"])) {
         let (target, value) = (&patch["match"], &patch["patch"]["value"]);
-        match (patch["applyTo"].as_str(), patch["patch"]["operation"].as_str()) {
+        match (
+            patch["applyTo"].as_str(),
+            patch["patch"]["operation"].as_str(),
+        ) {
             (Some("HTTP_FILTER"), Some("INSERT_BEFORE")) => {
                 let name = &target["listener"]["filterChain"]["filter"]["subFilter"]["name"];
                 let filters = manager["http_filters"].as_array_mut().unwrap();
@@ -210,7 +214,15 @@ async fn gate_behind(manager: Value) -> Stack {
     let config = include_str!("gateway.yaml").replace("$MANAGER", &manager.to_string());
     let stack = Stack::builder().envoy(EnvoyConfig(config)).start().await;
     withstands_a_burst(stack.envoy.port, "alice@example.com").await;
-    for path in ["/LoGiN", "//login", "/login/", "/%6cogin", "/a/../login", "/login.json", "/%2flogin"] {
+    for path in [
+        "/LoGiN",
+        "//login",
+        "/login/",
+        "/%6cogin",
+        "/a/../login",
+        "/login.json",
+        "/%2flogin",
+    ] {
         let call = stack.post(path).credentials("alice@example.com", "wrong");
         assert_eq!(call.send().await.status, 429, "{path}");
     }

@@ -36,7 +36,10 @@ impl ApiServer {
         let tokens = format!("{TOKEN},test,test,system:masters\n");
         fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         let mut openssl = Command::new(program("openssl"));
-        run(openssl.current_dir(&folder).args(["genrsa", "-out", "accounts.key"])).await;
+        run(openssl
+            .current_dir(&folder)
+            .args(["genrsa", "-out", "accounts.key"]))
+        .await;
         let mut server = Command::new(program("kube-apiserver"));
         server.current_dir(&folder).args([
             &format!("--etcd-servers={clients}"),
@@ -60,7 +63,9 @@ impl ApiServer {
         };
         let mut probe = api.kubectl("get --raw /readyz");
         let ready = async || try_run(&mut probe).await.status.success();
-        api.server.wait_until("the API server is ready", ready).await;
+        api.server
+            .wait_until("the API server is ready", ready)
+            .await;
         api
     }
 
@@ -80,9 +85,8 @@ impl ApiServer {
 
     /// Warnings fail too: that is how Pod Security judges a Deployment.
     fn dry_run(&self, path: &Path) -> Command {
-        let mut command = self.kubectl(
-            "apply --server-side --dry-run=server --validate=strict --warnings-as-errors",
-        );
+        let mut command = self
+            .kubectl("apply --server-side --dry-run=server --validate=strict --warnings-as-errors");
         if path.starts_with(deploy("kubernetes")) || path.starts_with(&self.folder) {
             command.arg("--namespace=portcullis");
         }
@@ -128,7 +132,10 @@ async fn every_manifest_passes_a_strict_server_side_dry_run() {
     run(api.kubectl("apply --server-side --recursive -f").arg(crds)).await;
     run(&mut api.kubectl("wait --for=condition=Established --timeout=120s crd --all")).await;
     run(&mut api.kubectl("create namespace istio-system")).await;
-    run(api.kubectl("apply -f").arg(deploy("kubernetes/namespace.yaml"))).await;
+    run(api
+        .kubectl("apply -f")
+        .arg(deploy("kubernetes/namespace.yaml")))
+    .await;
 
     let manifests = manifests(&deploy(""));
     assert!(manifests.len() >= 9, "{manifests:?}");
@@ -210,8 +217,14 @@ async fn the_sidecar_pod_gates_over_its_unix_socket() {
     let script = script
         .replace("/run/portcullis", root)
         .replace("/etc/envoy", root)
-        .replace("exec envoy", &format!("exec {}", program("envoy").display()))
-        .replace("0.0.0.0, port_value: 10000", &format!("127.0.0.1, port_value: {port}"));
+        .replace(
+            "exec envoy",
+            &format!("exec {}", program("envoy").display()),
+        )
+        .replace(
+            "0.0.0.0, port_value: 10000",
+            &format!("127.0.0.1, port_value: {port}"),
+        );
     let mut words = list(&container["command"]).iter().filter_map(Value::as_str);
     let mut command = Command::new(words.next().unwrap());
     command.args(words).arg(script);

@@ -78,9 +78,12 @@ pub async fn stand_ins(prefix: &str) -> Vec<(&'static str, String)> {
     let tag = |name| format!("{prefix}-{name}:stand-in");
     let portcullis = binary();
     let portcullis = Path::new(portcullis.get_program());
-    run(Command::new(env!("CARGO"))
-        .current_dir(repository())
-        .args(["build", "--locked", "--example", "app"]))
+    run(Command::new(env!("CARGO")).current_dir(repository()).args([
+        "build",
+        "--locked",
+        "--example",
+        "app",
+    ]))
     .await;
 
     let rust = Image::of("sh mkdir tee cp").await;
@@ -105,8 +108,18 @@ pub async fn stand_ins(prefix: &str) -> Vec<(&'static str, String)> {
         ("RUNTIME_IMAGE", "runtime", runtime, &[]),
         ("REDIS_IMAGE", "redis", redis, &[]),
         ("ENVOY_IMAGE", "envoy", envoy, &[]),
-        ("MAILPIT_IMAGE", "mailpit", mailpit, &[r#"ENTRYPOINT ["mailpit"]"#]),
-        ("PROMETHEUS_IMAGE", "prometheus", prometheus, &[start_prometheus]),
+        (
+            "MAILPIT_IMAGE",
+            "mailpit",
+            mailpit,
+            &[r#"ENTRYPOINT ["mailpit"]"#],
+        ),
+        (
+            "PROMETHEUS_IMAGE",
+            "prometheus",
+            prometheus,
+            &[start_prometheus],
+        ),
     ] {
         images.push((variable, image.import(tag(name), settings).await));
     }

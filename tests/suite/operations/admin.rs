@@ -19,7 +19,7 @@ async fn forgive(sidecar: &Sidecar, account: &str, host: &str) -> Value {
 }
 
 /// Enough calls in a row that Envoy's round robin asks both replicas.
-async fn everywhere(stack: &Stack, status: u16, call: Call) {
+async fn everywhere(status: u16, call: Call) {
     let mut in_a_row = 0;
     eventually(&format!("every replica answers {status}"), async || {
         in_a_row = if call.clone().send().await.status == status {
@@ -194,7 +194,7 @@ async fn changes_on_one_replica_reach_the_other() {
     let login = stack.login(ALICE, PASSWORD);
 
     stack.fail(ALICE, 5).await;
-    everywhere(&stack, 429, login.clone()).await;
+    everywhere(429, login.clone()).await;
     let status =
         &order(second, "status", json!({ "account": "Alice@Example.com" })).await["gates"][0];
     assert_eq!(
@@ -209,16 +209,16 @@ async fn changes_on_one_replica_reach_the_other() {
         order(first, "unlock", json!({ "account": ALICE })).await["cleared"],
         1
     );
-    everywhere(&stack, 200, login.clone()).await;
+    everywhere(200, login.clone()).await;
 
     for subject in [
         json!({ "account": ALICE }),
         json!({ "address": address(0) }),
     ] {
         order(first, "lock", subject.clone()).await;
-        everywhere(&stack, 429, login.clone()).await;
+        everywhere(429, login.clone()).await;
         order(second, "unlock", subject).await;
-        everywhere(&stack, 200, login.clone()).await;
+        everywhere(200, login.clone()).await;
     }
 }
 
@@ -234,7 +234,7 @@ async fn a_revoked_device_is_a_stranger_again() {
         .login(ALICE, PASSWORD)
         .header("cookie", cookie.stripped().to_string());
     stack.fail(ALICE, 5).await;
-    everywhere(&stack, 200, trusted.clone()).await;
+    everywhere(200, trusted.clone()).await;
 
     order(
         &stack.sidecars[0],
@@ -242,7 +242,7 @@ async fn a_revoked_device_is_a_stranger_again() {
         json!({ "account": ALICE }),
     )
     .await;
-    everywhere(&stack, 429, trusted).await;
+    everywhere(429, trusted).await;
 }
 
 #[tokio::test]
@@ -267,11 +267,11 @@ async fn the_unlock_token_lifts_only_what_the_user_proved() {
         forgive(sidecar, ALICE, "127.0.0.1:8443").await["locked"],
         false
     );
-    everywhere(&stack, 200, stack.login(ALICE, PASSWORD)).await;
+    everywhere(200, stack.login(ALICE, PASSWORD)).await;
 
     order(sidecar, "lock", json!({ "account": ALICE, "for": "1h" })).await;
     assert_eq!(forgive(sidecar, ALICE, "127.0.0.1").await["locked"], true);
-    everywhere(&stack, 429, stack.login(ALICE, PASSWORD)).await;
+    everywhere(429, stack.login(ALICE, PASSWORD)).await;
 }
 
 #[tokio::test]

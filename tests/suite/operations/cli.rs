@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{cli, order, run, run_with_input, wait_for_locks};
+use super::{order, run, run_with_input, wait_for_locks};
 use crate::support::{Call, SECRET, Sidecar, binary, free_port};
 
 #[tokio::test]
@@ -25,7 +25,7 @@ async fn exit_codes_follow_a_lock_and_an_unlock() {
         ("status alice --gate web", 2, "login"),
         ("completions bash", 0, "revoke-devices"),
     ] {
-        let ran = run(cli(&sidecar, &arguments.split(' ').collect::<Vec<_>>())).await;
+        let ran = run(sidecar.cli(&arguments.split(' ').collect::<Vec<_>>())).await;
         assert!(
             ran.code == code && (ran.out.contains(says) || ran.err.contains(says)),
             "{arguments}: {ran:?}"
@@ -53,17 +53,14 @@ async fn a_wrong_token_port_or_a_stopped_sidecar_is_exit_1() {
             "cannot reach",
         ),
     ] {
-        let mut command = cli(&sidecar, &["locks"]);
+        let mut command = sidecar.cli(&["locks"]);
         command.env(variable, value);
         let ran = run(command).await;
         assert!(ran.code == 1 && ran.err.contains(says), "{ran:?}");
     }
     for (port, code) in [(sidecar.metrics_port, 0), (free_port(), 1)] {
-        let ran = run(cli(
-            &sidecar,
-            &["health", "--metrics-listen", &format!("0.0.0.0:{port}")],
-        ))
-        .await;
+        let ran =
+            run(sidecar.cli(&["health", "--metrics-listen", &format!("0.0.0.0:{port}")])).await;
         assert_eq!(ran.code, code, "{ran:?}");
     }
 }
@@ -76,27 +73,27 @@ async fn names_cannot_drive_the_terminal_and_still_round_trip() {
     order(&sidecar, "lock", json!({ "address": "2001:db8::1" })).await;
     wait_for_locks(&sidecar, 2).await;
 
-    let table = run(cli(&sidecar, &["locks"])).await.out;
+    let table = run(sidecar.cli(&["locks"])).await.out;
     assert!(
         table.contains(r"eve\u{1b}[2J\u{9b}31m\u{202e}\r\nzoë😀"),
         "{table}"
     );
     assert_eq!(table.lines().count(), 3);
     assert!(
-        run(cli(&sidecar, &["locks", "--limit", "1"]))
+        run(sidecar.cli(&["locks", "--limit", "1"]))
             .await
             .err
             .contains("1 of 2")
     );
 
-    let lines = run(cli(&sidecar, &["locks", "--all", "--json"])).await.out;
+    let lines = run(sidecar.cli(&["locks", "--all", "--json"])).await.out;
     assert!(lines.is_ascii());
     assert_eq!(
         serde_json::from_str::<Value>(lines.lines().next().unwrap()).unwrap()["account"],
         name
     );
     let broken = run_with_input(
-        cli(&sidecar, &["unlock", "--stdin"]),
+        sidecar.cli(&["unlock", "--stdin"]),
         &format!("{lines}bob\n"),
     )
     .await;
@@ -104,7 +101,7 @@ async fn names_cannot_drive_the_terminal_and_still_round_trip() {
         broken.code == 2 && broken.err.contains("line 3"),
         "{broken:?}"
     );
-    let ran = run_with_input(cli(&sidecar, &["unlock", "--stdin"]), &lines).await;
+    let ran = run_with_input(sidecar.cli(&["unlock", "--stdin"]), &lines).await;
     assert_eq!(ran.out, "Unlocked 2 of 2.\n", "{ran:?}");
     wait_for_locks(&sidecar, 0).await;
 }
@@ -139,7 +136,7 @@ async fn a_trial_without_secrets_leaves_its_token_for_the_same_user_only() {
         ("TMPDIR", folder),
     ];
     let mut sidecar = Sidecar::start("", "memory", &env).await;
-    let mut command = cli(&sidecar, &["status", "alice"]);
+    let mut command = sidecar.cli(&["status", "alice"]);
     command
         .env_remove("PORTCULLIS_ADMIN_TOKEN")
         .env("TMPDIR", folder);

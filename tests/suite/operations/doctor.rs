@@ -2,7 +2,7 @@ use axum::extract::{ConnectInfo, Request};
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use super::{cli, run};
+use super::run;
 use crate::support::{
     Answer, Call, QUICK_LOGIN, Redis, Stack, StackBuilder, address, eventually, free_port,
 };
@@ -64,10 +64,8 @@ async fn doctor(stack: &Stack, arguments: &[&str]) -> Report {
 }
 
 async fn doctor_at(stack: &Stack, url: &str, arguments: &[&str]) -> Report {
-    let mut command = cli(
-        &stack.sidecars[0],
-        &["doctor", url, "--json", "--source", &address(0).to_string()],
-    );
+    let mut command =
+        stack.sidecars[0].cli(&["doctor", url, "--json", "--source", &address(0).to_string()]);
     command.args(arguments);
     let ran = run(command).await;
     let report = Report(serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}")));

@@ -13,26 +13,13 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 
-use crate::support::{ADMIN_TOKEN, Sidecar, binary};
+use crate::support::Sidecar;
 
 #[derive(Debug)]
 struct Ran {
     code: i32,
     out: String,
     err: String,
-}
-
-/// The CLI, pointed at `sidecar`.
-fn cli(sidecar: &Sidecar, arguments: &[&str]) -> Command {
-    let mut command = binary();
-    command
-        .args(arguments)
-        .env(
-            "PORTCULLIS_ADMIN_LISTEN",
-            format!("127.0.0.1:{}", sidecar.admin_port),
-        )
-        .env("PORTCULLIS_ADMIN_TOKEN", ADMIN_TOKEN);
-    command
 }
 
 async fn run(command: Command) -> Ran {

@@ -106,6 +106,19 @@ impl Sidecar {
         Call::new(self.admin_port, method, path).bearer(ADMIN_TOKEN)
     }
 
+    /// The command line, pointed at this sidecar.
+    pub fn cli(&self, arguments: &[&str]) -> Command {
+        let mut command = binary();
+        command
+            .args(arguments)
+            .env(
+                "PORTCULLIS_ADMIN_LISTEN",
+                format!("127.0.0.1:{}", self.admin_port),
+            )
+            .env("PORTCULLIS_ADMIN_TOKEN", ADMIN_TOKEN);
+        command
+    }
+
     pub async fn metrics(&self) -> String {
         Call::new(self.metrics_port, "GET", "/metrics")
             .send()

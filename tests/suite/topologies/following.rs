@@ -11,7 +11,11 @@ async fn a_lock_outlasts_a_sentinel_failover() {
     let mut redis = Sentinels::start(&Rig::plain(), "").await;
     // The first Sentinel in the URL is of no use.
     redis.sentinels[0].redis.process.kill();
-    let mut stack = Stack::builder().config(GATE).store(&redis.url).start().await;
+    let mut stack = Stack::builder()
+        .config(GATE)
+        .store(&redis.url)
+        .start()
+        .await;
     logins_work(&stack).await;
     assert_eq!(guesses_let_through(&stack, "alice", 100).await, 5);
     assert_eq!(guesses_let_through(&stack, "bob", 3).await, 3);
@@ -32,7 +36,11 @@ async fn a_lock_outlasts_a_sentinel_failover() {
 #[tokio::test]
 async fn on_cluster_the_counts_are_exact_and_the_keys_spread() {
     let cluster = Cluster::start(&Rig::plain()).await;
-    let stack = Stack::builder().config(GATE).store(&cluster.url).start().await;
+    let stack = Stack::builder()
+        .config(GATE)
+        .store(&cluster.url)
+        .start()
+        .await;
     logins_work(&stack).await;
     assert_eq!(guesses_let_through(&stack, "alice", 500).await, 5);
 
@@ -66,14 +74,16 @@ async fn lose_shard(lost: usize) {
     logins_work(&stack).await;
 
     // A failure leaves its account's key behind, which shows the shard that the account is on.
-    let accounts = async || BTreeSet::from_iter(cluster.shards[lost].redis.keys("login:account:*").await);
+    let accounts =
+        async || BTreeSet::from_iter(cluster.shards[lost].redis.keys("login:account:*").await);
     let mut users = Vec::new();
     for n in 0..40 {
         let (name, before) = (format!("user-{n}"), accounts().await);
         let failure = stack.login(&name, "wrong").from(address(n)).send().await;
         assert_eq!(failure.status, 401);
         let address_key = format!("login:ip:{{{}}}", address(n));
-        let needs_it = !accounts().await.is_subset(&before) || cluster.shard_of(&address_key).await == lost;
+        let needs_it =
+            !accounts().await.is_subset(&before) || cluster.shard_of(&address_key).await == lost;
         users.push((name, if needs_it { 503 } else { 200 }));
     }
 

@@ -7,9 +7,7 @@ use tempfile::NamedTempFile;
 
 use super::certificates::Certificates;
 use super::guesses_let_through;
-use crate::support::{
-    EnvoyConfig, PASSWORD, Process, Stack, StackBuilder, binary, free_port,
-};
+use crate::support::{EnvoyConfig, PASSWORD, Process, Stack, StackBuilder, binary, free_port};
 
 const TOKEN: &str = "a-grpc-token-for-tests-0123456789abcdef";
 const SERVICE: &str = "envoy_grpc: { cluster_name: portcullis }";
@@ -54,7 +52,9 @@ async fn check_needs_the_token() {
 
 #[tokio::test]
 async fn reports_need_the_token() {
-    let stack = sending("envoy.yaml", &[TOKEN, "wrong", TOKEN]).start().await;
+    let stack = sending("envoy.yaml", &[TOKEN, "wrong", TOKEN])
+        .start()
+        .await;
     let unguarded = stack.login("bob", PASSWORD).send().await;
     assert_eq!((unguarded.status, stack.app.count()), (503, 1));
 
@@ -72,7 +72,9 @@ async fn over_tls(ours: &Certificates, shown: Option<&Certificates>) -> Stack {
     let [ca, cert, key] = ["ca", "cert", "key"].map(|name| ours.path(name));
     let identity = shown.map_or_else(String::new, |shown| {
         let (cert, key) = (shown.path("cert"), shown.path("key"));
-        format!("{{ certificate_chain: {{ filename: {cert} }}, private_key: {{ filename: {key} }} }}")
+        format!(
+            "{{ certificate_chain: {{ filename: {cert} }}, private_key: {{ filename: {key} }} }}"
+        )
     });
     let cluster = format!(
         r#"
@@ -124,7 +126,12 @@ async fn off_loopback_the_port_must_be_guarded() {
         fs::write(&file, format!("[server]\n{server}\n[[login]]")).unwrap();
         let mut command = binary();
         command
-            .args(["serve", "--store=memory", &format!("--listen=0.0.0.0:{port}"), "--config"])
+            .args([
+                "serve",
+                "--store=memory",
+                &format!("--listen=0.0.0.0:{port}"),
+                "--config",
+            ])
             .arg(file.path())
             .arg(format!("--admin-listen=127.0.0.1:{}", free_port()))
             .arg(format!("--metrics-listen=127.0.0.1:{}", free_port()))

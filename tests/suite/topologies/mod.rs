@@ -6,7 +6,7 @@ mod fallback;
 mod following;
 mod grpc_access;
 mod rig;
-//mod secured;
+mod secured;
 
 use crate::support::{PASSWORD, Stack, address, eventually, parallel, tally};
 

@@ -25,7 +25,10 @@ consumer = { header = "x-consumer-id", limit = 2, window = "1m" }
 
 fn shows_no_credentials(text: &str) {
     for password in [REDIS_PASSWORD, SENTINEL_PASSWORD] {
-        assert!(!text.contains(password) && !text.contains(&escaped(password)), "{text}");
+        assert!(
+            !text.contains(password) && !text.contains(&escaped(password)),
+            "{text}"
+        );
     }
 }
 
@@ -38,7 +41,7 @@ async fn works_within_its_acl(rig: &Rig, url: &str, nodes: &[&Node]) {
 
     assert_eq!(guesses_let_through(&stack, "alice", 100).await, 5);
     receiver.wait_for(1).await;
-    let operator = async |words: &str| run(stack.sidecars[0].cli().args(words.split(' '))).await;
+    let operator = async |words: &str| run(stack.sidecars[0].cli(&[]).args(words.split(' '))).await;
     operator("lock bob").await;
     eventually("both locks are listed", async || {
         let locks = operator("locks").await;
@@ -51,7 +54,12 @@ async fn works_within_its_acl(rig: &Rig, url: &str, nodes: &[&Node]) {
     })
     .await;
 
-    for key in [api_key('a', 0), "guess-1".into(), "guess-2".into(), "guess-3".into()] {
+    for key in [
+        api_key('a', 0),
+        "guess-1".into(),
+        "guess-2".into(),
+        "guess-3".into(),
+    ] {
         eventually("the key is throttled", async || {
             stack.get("/v1/thing").bearer(&key).send().await.status == 429
         })
@@ -101,7 +109,11 @@ async fn redis_7_under_sentinel_and_cluster() {
 #[tokio::test]
 #[ignore = "run by scripts/test --extended"]
 async fn redis_8_in_every_topology() {
-    tokio::join!(standalone("redis-8"), sentinel("redis-8"), cluster("redis-8"));
+    tokio::join!(
+        standalone("redis-8"),
+        sentinel("redis-8"),
+        cluster("redis-8")
+    );
 }
 
 #[tokio::test]
@@ -127,7 +139,12 @@ async fn a_connection_that_cannot_be_trusted_denies_and_leaks_nothing() {
         (&ours, url.replace("portcullis:", "portcullis:wrong")),
     ] {
         let config = format!("{store}{GATES}");
-        let stack = Stack::builder().replicas(1).config(&config).store(&url).start().await;
+        let stack = Stack::builder()
+            .replicas(1)
+            .config(&config)
+            .store(&url)
+            .start()
+            .await;
         assert_eq!(stack.login("alice", PASSWORD).send().await.status, 503);
         logs_an_outage(&stack.sidecars[0]).await;
     }
@@ -139,14 +156,20 @@ async fn outages_of_sentinel_and_cluster_leak_no_credentials() {
     // Neither a Sentinel nor a Cluster node, so it answers with errors.
     let node = [rig.node("").await];
     let password = escaped(SENTINEL_PASSWORD);
-    let sentinel = format!("{}/logins?sentinel_password={password}", rig.url("+sentinel", &node));
+    let sentinel = format!(
+        "{}/logins?sentinel_password={password}",
+        rig.url("+sentinel", &node)
+    );
     for url in [sentinel, rig.url("+cluster", &node)] {
         logs_an_outage(&Sidecar::start(GATES, &url, &[]).await).await;
     }
 }
 
 async fn logs_an_outage(sidecar: &Sidecar) {
-    eventually("the outage is logged", async || sidecar.log().contains("ERROR")).await;
+    eventually("the outage is logged", async || {
+        sidecar.log().contains("ERROR")
+    })
+    .await;
     shows_no_credentials(&sidecar.log());
 }
 
@@ -160,7 +183,10 @@ fn the_acl_grants_exactly_the_commands_in_use() {
     used.insert("ping".into());
     for file in fs::read_dir(repository().join("lua")).unwrap() {
         let source = fs::read_to_string(file.unwrap().path()).unwrap();
-        used.extend(call.captures_iter(&source).map(|found| found[1].to_lowercase()));
+        used.extend(
+            call.captures_iter(&source)
+                .map(|found| found[1].to_lowercase()),
+        );
     }
     let rules = acl("portcullis.acl");
     let granted = rules.split(' ').filter_map(|rule| rule.strip_prefix('+'));

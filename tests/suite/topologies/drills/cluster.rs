@@ -21,7 +21,9 @@ async fn a_shard_fails_over() {
 
     cluster.shards[0].redis.process.kill();
     let failed = Instant::now();
-    replica.wait_until_it_says("INFO replication", "role:master").await;
+    replica
+        .wait_until_it_says("INFO replication", "role:master")
+        .await;
     let promoted = Instant::now();
 
     let record = traffic.finish(&stack).await;
@@ -40,7 +42,11 @@ async fn a_shard_fails_over() {
 async fn slots_move() {
     let _turn = turn().await;
     let cluster = Cluster::start(&Rig::plain()).await;
-    let stack = Stack::builder().config(GATE).store(&cluster.url).start().await;
+    let stack = Stack::builder()
+        .config(GATE)
+        .store(&cluster.url)
+        .start()
+        .await;
     let traffic = Traffic::start(&stack).await;
 
     let (from, to) = (&cluster.shards[0], &cluster.shards[1]);

@@ -38,7 +38,11 @@ async fn fail_over(drill: &str, settings: &str, fault: impl FnOnce(&mut Sentinel
     let drill = format!("{drill} (promotion after {:.1?})", promoted - failed);
     record.report(&drill, recovery);
     assert!(recovery <= RECOVERY, "{recovery:?}");
-    Failover { record, failed, promoted }
+    Failover {
+        record,
+        failed,
+        promoted,
+    }
 }
 
 impl Failover {
@@ -48,8 +52,13 @@ impl Failover {
     }
 
     fn lost_only_writes_until(&self, moment: Instant) {
-        let at_risk = self.record.guesses_during(self.failed - REPLICATION_LAG, moment);
-        assert!(self.record.excess() <= at_risk, "only {at_risk} were at risk");
+        let at_risk = self
+            .record
+            .guesses_during(self.failed - REPLICATION_LAG, moment);
+        assert!(
+            self.record.excess() <= at_risk,
+            "only {at_risk} were at risk"
+        );
     }
 }
 

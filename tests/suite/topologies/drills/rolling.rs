@@ -46,7 +46,11 @@ async fn sidecars_and_envoy_roll() {
     }
 
     // As behind a load balancer: the new Envoy takes the traffic, and the old finishes its calls.
-    let listens: Vec<_> = stack.sidecars.iter().map(|sidecar| &*sidecar.listen).collect();
+    let listens: Vec<_> = stack
+        .sidecars
+        .iter()
+        .map(|sidecar| &*sidecar.listen)
+        .collect();
     let config = EnvoyConfig::shipped("envoy.yaml");
     let new = Envoy::start(config, free_port(), stack.app.port, &listens).await;
     traffic.port.store(new.port, Ordering::Relaxed);
@@ -60,6 +64,9 @@ async fn sidecars_and_envoy_roll() {
     let rolled = Instant::now();
 
     let record = traffic.finish(&stack).await;
-    record.report("roll both sidecars and Envoy", record.recovery_after(rolled));
+    record.report(
+        "roll both sidecars and Envoy",
+        record.recovery_after(rolled),
+    );
     assert_eq!((record.excess(), record.honest_failures()), (0, 0));
 }

@@ -59,7 +59,11 @@ impl Traffic {
         let stop = CancellationToken::new();
         let samples = tokio::spawn(send(port.clone(), stop.clone()));
         sleep(Duration::from_secs(2)).await;
-        Self { port, stop, samples }
+        Self {
+            port,
+            stop,
+            samples,
+        }
     }
 
     /// Lets the mix run on once logins work, then spends what every account has left.
@@ -72,11 +76,22 @@ impl Traffic {
         let guessed = guesses.filter(|(_, password)| *password != PASSWORD);
         exhaust(stack, guessed.map(|(name, _)| name).collect(), 1_000_000).await;
 
-        let mut record = Record { samples, reached: HashSet::new(), guesses: HashMap::new() };
+        let mut record = Record {
+            samples,
+            reached: HashSet::new(),
+            guesses: HashMap::new(),
+        };
         for request in stack.app.received() {
-            record.reached.extend(request.header("x-drill").map(|n| n.parse::<usize>().unwrap()));
+            record.reached.extend(
+                request
+                    .header("x-drill")
+                    .map(|n| n.parse::<usize>().unwrap()),
+            );
             if !request.has_right_password() {
-                *record.guesses.entry(request.field("email").unwrap()).or_default() += 1;
+                *record
+                    .guesses
+                    .entry(request.field("email").unwrap())
+                    .or_default() += 1;
             }
         }
         record
@@ -97,7 +112,12 @@ async fn send(port: Arc<AtomicU16>, stop: CancellationToken) -> Vec<Sample> {
         requests.spawn(async move {
             let sent = Instant::now();
             let status = call.try_send().await.ok().map(|reply| reply.status);
-            Sample { n, sent, answered: Instant::now(), status }
+            Sample {
+                n,
+                sent,
+                answered: Instant::now(),
+                status,
+            }
         });
     }
     let mut samples = requests.join_all().await;
@@ -133,7 +153,10 @@ pub struct Record {
 impl Record {
     /// Guesses that the application saw beyond the limit: each is a reservation that Redis lost.
     pub fn excess(&self) -> usize {
-        self.guesses.values().map(|count| count.saturating_sub(5)).sum()
+        self.guesses
+            .values()
+            .map(|count| count.saturating_sub(5))
+            .sum()
     }
 
     /// Requests that reached the application although they began and ended in this period.
@@ -141,27 +164,38 @@ impl Record {
         let within = |sample: &&Sample| sample.sent >= from && sample.answered <= until;
         let within: Vec<_> = self.samples.iter().filter(within).collect();
         assert!(!within.is_empty(), "no request met the fault");
-        within.iter().filter(|sample| self.reached.contains(&sample.n)).count()
+        within
+            .iter()
+            .filter(|sample| self.reached.contains(&sample.n))
+            .count()
     }
 
     /// Guesses of the mix that reached the application and were under way in this period.
     pub fn guesses_during(&self, from: Instant, until: Instant) -> usize {
         let during = |sample: &&Sample| sample.answered >= from && sample.sent <= until;
-        let guess = |sample: &&Sample| attempt(sample.n).1 != PASSWORD && self.reached.contains(&sample.n);
+        let guess =
+            |sample: &&Sample| attempt(sample.n).1 != PASSWORD && self.reached.contains(&sample.n);
         self.samples.iter().filter(during).filter(guess).count()
     }
 
     fn honest(&self) -> impl Iterator<Item = &Sample> {
-        self.samples.iter().filter(|sample| attempt(sample.n).1 == PASSWORD)
+        self.samples
+            .iter()
+            .filter(|sample| attempt(sample.n).1 == PASSWORD)
     }
 
     pub fn honest_failures(&self) -> usize {
-        self.honest().filter(|sample| sample.status != Some(200)).count()
+        self.honest()
+            .filter(|sample| sample.status != Some(200))
+            .count()
     }
 
     /// From `moment` to the first of 20 honest logins in a row that succeeded.
     pub fn recovery_after(&self, moment: Instant) -> Duration {
-        let later: Vec<_> = self.honest().filter(|sample| sample.sent >= moment).collect();
+        let later: Vec<_> = self
+            .honest()
+            .filter(|sample| sample.sent >= moment)
+            .collect();
         let mut runs = later.windows(20);
         let run = runs.find(|run| run.iter().all(|sample| sample.status == Some(200)));
         run.expect("logins never came back")[0].sent - moment

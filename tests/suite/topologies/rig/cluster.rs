@@ -18,14 +18,22 @@ impl Cluster {
         for (epoch, slots) in (1..).zip(SLOTS) {
             let (shard, bus) = member(rig).await;
             let last = slots.end - 1;
-            let () = shard.ask(&format!("CLUSTER ADDSLOTSRANGE {} {last}", slots.start)).await;
-            let () = shard.ask(&format!("CLUSTER SET-CONFIG-EPOCH {epoch}")).await;
+            let () = shard
+                .ask(&format!("CLUSTER ADDSLOTSRANGE {} {last}", slots.start))
+                .await;
+            let () = shard
+                .ask(&format!("CLUSTER SET-CONFIG-EPOCH {epoch}"))
+                .await;
             introduce(&shard, bus, &shards).await;
             shards.push(shard);
         }
         for shard in &shards {
-            shard.wait_until_it_says("CLUSTER INFO", "cluster_slots_ok:16384").await;
-            shard.wait_until_it_says("CLUSTER INFO", "cluster_state:ok").await;
+            shard
+                .wait_until_it_says("CLUSTER INFO", "cluster_slots_ok:16384")
+                .await;
+            shard
+                .wait_until_it_says("CLUSTER INFO", "cluster_state:ok")
+                .await;
         }
         let url = rig.url("+cluster", &shards);
         Self { url, shards }
@@ -38,7 +46,9 @@ impl Cluster {
         replica.wait_until_it_says("CLUSTER NODES", &primary).await;
         let () = replica.ask(&format!("CLUSTER REPLICATE {primary}")).await;
         for shard in &self.shards {
-            shard.wait_until_it_says("CLUSTER NODES", &format!("slave {primary}")).await;
+            shard
+                .wait_until_it_says("CLUSTER NODES", &format!("slave {primary}"))
+                .await;
         }
         let replicas = std::slice::from_ref(&replica);
         self.shards[shard].wait_for_replicas(replicas).await;
@@ -48,7 +58,10 @@ impl Cluster {
     /// Where the key started out.
     pub async fn shard_of(&self, key: &str) -> usize {
         let slot: u16 = self.shards[0].ask(&format!("CLUSTER KEYSLOT {key}")).await;
-        SLOTS.iter().position(|slots| slots.contains(&slot)).unwrap()
+        SLOTS
+            .iter()
+            .position(|slots| slots.contains(&slot))
+            .unwrap()
     }
 }
 
@@ -63,6 +76,8 @@ async fn member(rig: &Rig) -> (Node, u16) {
 
 async fn introduce(newcomer: &Node, bus: u16, members: &[Node]) {
     for member in members {
-        let () = member.ask(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", newcomer.port)).await;
+        let () = member
+            .ask(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", newcomer.port))
+            .await;
     }
 }

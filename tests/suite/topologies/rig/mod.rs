@@ -96,7 +96,10 @@ impl Rig {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("redis.conf"), config).unwrap();
         let mut command = Command::new(program(self.server));
-        command.current_dir(&folder).arg("redis.conf").args(arguments);
+        command
+            .current_dir(&folder)
+            .arg("redis.conf")
+            .args(arguments);
         let mut process = Process::spawn(command);
         process.wait_for_port(plain).await;
         let redis = Redis {
@@ -131,7 +134,9 @@ impl Node {
         };
         let written = offset(self, "master_repl_offset").await;
         for replica in replicas {
-            replica.wait_until_it_says("INFO replication", "master_link_status:up").await;
+            replica
+                .wait_until_it_says("INFO replication", "master_link_status:up")
+                .await;
             eventually("the replica has caught up", async || {
                 offset(replica, "slave_repl_offset").await >= written
             })

@@ -49,10 +49,15 @@ impl Sentinels {
             sentinels.push(rig.start(&settings, &["--sentinel"]).await);
         }
         for sentinel in &sentinels {
-            sentinel.wait_until_it_says("INFO sentinel", "slaves=2,sentinels=3").await;
+            sentinel
+                .wait_until_it_says("INFO sentinel", "slaves=2,sentinels=3")
+                .await;
             eventually("Sentinel has heard from the replicas", async || {
-                let known: Vec<HashMap<String, String>> = sentinel.ask("SENTINEL replicas logins").await;
-                known.iter().all(|replica| replica["master-link-status"] == "ok")
+                let known: Vec<HashMap<String, String>> =
+                    sentinel.ask("SENTINEL replicas logins").await;
+                known
+                    .iter()
+                    .all(|replica| replica["master-link-status"] == "ok")
             })
             .await;
         }
@@ -90,7 +95,10 @@ impl Sentinels {
             let asked = Instant::now();
             for replica in &self.replicas {
                 // Sentinel closes every connection of a replica that it reconfigures.
-                let role = replica.redis.try_query::<String>(&["INFO", "replication"]).await;
+                let role = replica
+                    .redis
+                    .try_query::<String>(&["INFO", "replication"])
+                    .await;
                 match role {
                     Ok(info) if info.contains("role:master") => return true,
                     Ok(_) => {}
