@@ -34,6 +34,14 @@ static_resources:
                   headers:
                   - { name: ":method", string_match: { exact: OPTIONS } }
                   - { name: authorization, present_match: false }
+                  - { name: x-http-method-override, present_match: false }
+                  - { name: x-http-method, present_match: false }
+                  - { name: x-method-override, present_match: false }
+                  # An API may check a key on any method.
+                  - name: ":path"
+                    string_match:
+                      safe_regex: &api_paths { regex: '(?i).*(/|%..)v1\b.*' }
+                    invert_match: true
                 route: { cluster: application }
                 typed_per_filter_config: &ungated
                   envoy.filters.http.ext_authz:
@@ -46,6 +54,8 @@ static_resources:
                   cluster: application
                   # The report is sent when the stream ends, and a client could keep it open.
                   max_stream_duration: { max_stream_duration: 30s }
+                  # Once the whole reply waits for the client, only this still applies.
+                  idle_timeout: 30s
                 typed_per_filter_config:
                   portcullis.guard:
                     "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig
@@ -55,8 +65,7 @@ static_resources:
                 match: { path: /.portcullis/unlock }
                 direct_response: { status: 404 }
               - name: api
-                match:
-                  safe_regex: { regex: '(?i).*(/|%..)v1\b.*' }
+                match: { safe_regex: *api_paths }
                 route: { cluster: application, timeout: 0s }
                 typed_per_filter_config: &headers_only
                   envoy.filters.http.ext_authz:

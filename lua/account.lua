@@ -64,6 +64,17 @@ function account.find(lane, member)
   end
 end
 
+-- Whether any slot of the lane, or its lock, is another spelling's doing.
+function account.is_shared(lane, spelling)
+  for _, slot in ipairs(lane.slots) do
+    if slot.member:sub(10) ~= spelling then
+      return true
+    end
+  end
+  local lock = lane.state[lane.name]
+  return lockout.in_force(lock) and lock.cause:sub(9) ~= spelling
+end
+
 function account.refusal(lane)
   local policy, start = lane.policy, lane.window_start
   local refusal = window.longer(

@@ -59,6 +59,12 @@ local function settle(address_key, lock_key, calls_key, taught_key, length, limi
   return most > 0 and may_teach(taught_key, fingerprint, length, most) and TEACHES or SETTLED
 end
 
+-- KEYS the keys that the address has renewed. ARGV a fingerprint, the window in ms, the most.
+-- Reply: 1 if this key may be renewed too.
+local function renew(renewed_key, fingerprint, length, most)
+  return may_teach(renewed_key, fingerprint, tonumber(length), tonumber(most)) and 1
+end
+
 -- KEYS the consumer's window. ARGV the window in ms, the call's id.
 local function charge(key, length, id)
   window.prune(key, tonumber(length))
@@ -70,4 +76,9 @@ local function refund(key, id)
   redis.call('ZREM', key, id)
 end
 
-return batch.run({ settle = { 4, 7, settle }, charge = { 1, 2, charge }, refund = { 1, 1, refund } })
+return batch.run({
+  settle = { 4, 7, settle },
+  renew = { 1, 3, renew },
+  charge = { 1, 2, charge },
+  refund = { 1, 1, refund },
+})

@@ -4,15 +4,15 @@
 -- reserve           KEYS address window, address lock state, the lane's set, account lock state
 -- reserve_address   KEYS the first two, and reserve_account KEYS the last two: Cluster's two steps
 --   ARGV the policy, the attempt, and when its device cookie was issued ('' for a stranger)
---   Reply: the lane's remembered failures if admitted, -1 if the cookie is revoked,
---   or { the address's refusal or 0, the account's refusal or 0 }
+--   Reply: the lane's remembered failures if admitted, -1 if the cookie is revoked, -2 if other
+--   spellings have helped to close the device lane, or { the address's refusal or 0, the account's refusal or 0 }
 local batch = require('batch')
 local window = require('window')
 local lockout = require('lockout')
 local ladder = require('ladder')
 local account = require('account')
 
-local REVOKED = -1
+local REVOKED, CROWDED = -1, -2
 
 local function address_refusal(key, lock_key, member, policy, maybe_locked)
   local refusal = policy.address_limit > 0 and window.stored_refusal(key, policy.address_limit, policy.window)
@@ -35,6 +35,13 @@ local function reserve(address_key, address_lock_key, lane_key, lock_key, policy
     end
     local lane = account.load(lane_key, issued == '' and 'stranger' or 'device', state, policy)
     by_account = not account.find(lane, member) and account.refusal(lane)
+    -- Anyone can earn a cookie for a look-alike, so this lane's refusal is never for all spellings.
+    if by_account and issued ~= '' and by_account[1] ~= window.OPERATOR then
+      if not lockout.in_force(state.operator) and account.is_shared(lane, attempt:sub(9)) then
+        return CROWDED
+      end
+      by_account[4] = 0
+    end
     failures, keep = #account.failures(lane), account.keep(lane)
   end
   local by_address = address_key and address_refusal(address_key, address_lock_key, address_member, policy, stored)

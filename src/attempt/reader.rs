@@ -12,6 +12,9 @@ use super::{
     scope::Scope,
 };
 
+/// As long as a DNS name can be. Each lock stores its host.
+const MAX_HOST: usize = 255;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub account: Account,
@@ -161,6 +164,9 @@ impl Reader {
                 Err(Refusal::NoName)
             };
         };
+        if target.host().len() > MAX_HOST {
+            return Err(Refusal::HostTooLong);
+        }
         let scope = match &self.scope {
             Some(scope) => scope.read(&request.headers, target, &fields)?,
             None => Cow::Borrowed(""),

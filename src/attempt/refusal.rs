@@ -8,6 +8,8 @@ pub enum Refusal {
     NotText,
     #[error("the account name or scope is longer than 320 bytes")]
     NameTooLong,
+    #[error("the host is longer than 255 bytes")]
+    HostTooLong,
     #[error("the account name has characters that applications read in different ways")]
     AmbiguousName,
     #[error(
@@ -54,6 +56,7 @@ impl Refusal {
             Self::NoName => "no_name",
             Self::NotText => "not_text",
             Self::NameTooLong => "name_too_long",
+            Self::HostTooLong => "host_too_long",
             Self::AmbiguousName => "ambiguous_name",
             Self::AmbiguousField => "ambiguous_field",
             Self::QueryDisagrees => "query_disagrees",

@@ -80,6 +80,11 @@ impl Route {
         self.subpaths
     }
 
+    /// Whether the path ends in `**`.
+    pub fn is_tree(&self) -> bool {
+        self.path.ends_with("**")
+    }
+
     pub fn matches(&self, target: &Target) -> Option<Match> {
         if !self.hosts.include(target.host()) || !target.readings().any(|path| self.covers(path)) {
             return None;

@@ -35,9 +35,10 @@ impl Authorization for CheckService {
     ) -> Result<tonic::Response<CheckResponse>, Status> {
         let attributes = call.get_ref().attributes.as_ref();
         let http = attributes.and_then(|attributes| attributes.request.as_ref()?.http.as_ref());
-        let (attributes, http) = attributes
-            .zip(http)
-            .ok_or_else(|| Status::invalid_argument("not an HTTP request"))?;
+        // Istio also asks about the gateway's plain TCP connections, which no gate covers.
+        let Some((attributes, http)) = attributes.zip(http) else {
+            return Ok(tonic::Response::new(allowed(Admission::default())));
+        };
         let metadata = |path: &[String]| {
             let value = wire::lookup(wire::namespaces(&attributes.metadata_context), path)?;
             let number = value

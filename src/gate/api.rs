@@ -4,11 +4,11 @@ use std::{fmt::Write, sync::Arc, time::Duration};
 
 use super::{
     Admission, Decision, Gatekeeper, Header,
-    check::Visit,
+    check::{Caller, Visit},
     denial::{Denial, whole_seconds},
     reason::Reason,
     rulebook::Api,
-    ticket::{ApiClaim, Claim, KeyClaim, Ticket},
+    ticket::{ApiClaim, Claim, KeyClaim, Teaching, Ticket},
     waiting::Rebuff,
 };
 use crate::{
@@ -115,12 +115,13 @@ impl Gatekeeper {
             match credential.map_err(|refusal| self.unreadable(&api.common, refusal))? {
                 Credential::Key(key) => {
                     let parts = [api.common.namespace.as_bytes(), &key];
-                    Some((
-                        self.keyring.data().hash(Purpose::ApiKey, &parts),
-                        visit.matched.exact,
-                    ))
+                    let teaching = match visit.matched.exact {
+                        true => Teaching::BySuccessOrConsumer,
+                        false => Teaching::ByConsumer,
+                    };
+                    Some((self.keyring.data().hash(Purpose::ApiKey, &parts), teaching))
                 }
-                Credential::Password => Some((rand::random(), false)),
+                Credential::Password => Some((rand::random(), Teaching::None)),
                 // An earlier filter that names the consumer has usually removed the credential.
                 Credential::Absent if !api.gate.required || named.is_some() => None,
                 Credential::Absent | Credential::Malformed => return Err(Reason::BadKey.into()),
@@ -132,9 +133,9 @@ impl Gatekeeper {
             consumer: None,
             local: false,
         };
-        if let Some((fingerprint, teachable)) = fingerprint {
+        if let Some((fingerprint, teaching)) = fingerprint {
             let now = self.clock.millis();
-            entry = match self.known_entry(id, fingerprint, now) {
+            entry = match self.known_entry(id, fingerprint, caller, now) {
                 Some(entry) => entry,
                 None => {
                     let address = SubjectId::address(&api.common.namespace, caller.network);
@@ -146,7 +147,7 @@ impl Gatekeeper {
                         fingerprint,
                         address,
                     };
-                    Box::pin(self.admit_unknown(api, call, teachable, caller.exempt, left)).await?
+                    Box::pin(self.admit_unknown(api, call, teaching, caller, left)).await?
                 }
             };
         }
@@ -159,10 +160,20 @@ impl Gatekeeper {
         Ok(entry)
     }
 
-    fn known_entry(&self, id: AttemptId, fingerprint: Digest, now: u64) -> Option<Entry> {
+    fn known_entry(
+        &self,
+        id: AttemptId,
+        fingerprint: Digest,
+        caller: Caller,
+        now: u64,
+    ) -> Option<Entry> {
         self.known_keys.get(&fingerprint, now).map(|known| Entry {
             reason: Reason::KnownKey,
-            key: Some(KeyClaim::Known { id, fingerprint }),
+            key: Some(KeyClaim::Known {
+                id,
+                fingerprint,
+                caller: caller.network,
+            }),
             consumer: known.consumer,
             local: false,
         })
@@ -172,14 +183,14 @@ impl Gatekeeper {
         self: &Arc<Self>,
         api: &Arc<Api>,
         call: KeyCall,
-        teachable: bool,
-        exempt: bool,
+        teaching: Teaching,
+        caller: Caller,
         left: &mut Allowances,
     ) -> Result<Entry, Denial> {
         // Where replies name the consumer, calls wait for the key's first reply if they can:
         // otherwise a burst with a new key would pass its consumer's limit.
         let waits_to_learn = api.consumer_header().is_some() && !api.gate.shadow;
-        let reserve = |joins| self.reserve_call(api, &call, teachable, exempt, joins);
+        let reserve = |joins| self.reserve_call(api, &call, teaching, caller, joins);
         let patiently = self
             .waiting
             .patiently(api.common.patience(), || reserve(!waits_to_learn));
@@ -189,7 +200,7 @@ impl Gatekeeper {
             }
             decided => decided?,
         };
-        left.failures = allowance.filter(|_| !exempt);
+        left.failures = allowance.filter(|_| !caller.exempt);
         Ok(entry)
     }
 
@@ -197,8 +208,8 @@ impl Gatekeeper {
         self: &Arc<Self>,
         api: &Arc<Api>,
         call: &KeyCall,
-        teachable: bool,
-        exempt: bool,
+        teaching: Teaching,
+        caller: Caller,
         joins: bool,
     ) -> Result<(Entry, Option<Allowance>), Rebuff> {
         // Another replica may have learned the key a moment ago.
@@ -208,8 +219,8 @@ impl Gatekeeper {
         {
             return Err((fault.into(), None));
         }
-        let now = self.clock.millis();
-        if let Some(entry) = self.known_entry(call.id, call.fingerprint, now) {
+        let (now, exempt) = (self.clock.millis(), caller.exempt);
+        if let Some(entry) = self.known_entry(call.id, call.fingerprint, caller, now) {
             return Ok((entry, None));
         }
         self.blocks
@@ -226,7 +237,7 @@ impl Gatekeeper {
             (Ok(allowance), local) => {
                 let key = Some(KeyClaim::Unknown {
                     call: call.clone(),
-                    teachable,
+                    teaching,
                     exempt,
                 });
                 Ok((

@@ -4,12 +4,12 @@ use super::{
     Ending, Gatekeeper,
     known_keys::Known,
     rulebook::Api,
-    ticket::{ApiClaim, KeyClaim},
+    ticket::{ApiClaim, KeyClaim, Teaching},
 };
 use crate::{
     clock::millis,
     outcome::{Outcome, Reply},
-    store::{Digest, Holder, KeyCall},
+    store::{Digest, Holder, KeyCall, SubjectId},
 };
 
 /// What a report says about a key.
@@ -44,18 +44,18 @@ impl Gatekeeper {
             return Some(news);
         };
         api.common.tally.settled(outcome);
-        let now = self.clock.millis();
-        let known = self.known_keys.get(fingerprint, now);
         if api.gate.forget.matches(reply?, &[]) == Some(true) {
             return Some(News {
                 outcome: Outcome::Failure,
                 ..news
             });
         }
-        let known = known.filter(|_| outcome == Outcome::Success)?;
+        let now = self.clock.millis();
+        let known = self.known_keys.get(fingerprint, now)?;
         let is_fading = known.expires - now < millis(api.gate.remember) / 2;
-        let consumer = news.consumer.or(known.consumer);
-        (is_fading || consumer != known.consumer).then_some(News { outcome, consumer })
+        let is_renewed = is_fading && (outcome == Outcome::Success || news.consumer.is_some());
+        let is_renamed = news.consumer.is_some() && news.consumer != known.consumer;
+        (is_renewed || is_renamed).then_some(news)
     }
 
     fn judge_reply(&self, api: &Api, reply: &Reply) -> Outcome {
@@ -75,21 +75,53 @@ impl Gatekeeper {
     }
 
     pub(super) async fn settle_call(&self, api: &Api, claim: &ApiClaim, news: News, local: bool) {
+        // Charging is idempotent, so a call that Check has counted is not counted again.
+        let charged = news
+            .consumer
+            .and_then(|name| api.consumer_call(claim.key.id(), &name));
+        if let Some(charged) = charged {
+            self.persist(|| self.store_for(local).charge(&charged))
+                .await;
+        }
         match &claim.key {
-            KeyClaim::Known { fingerprint, .. } => {
-                let known =
-                    (news.outcome == Outcome::Success).then(|| self.accepted(api, news.consumer));
-                self.persist(|| self.tell_of_key(fingerprint, known)).await;
+            KeyClaim::Known { fingerprint, .. } if news.outcome == Outcome::Failure => {
+                self.persist(|| self.tell_of_key(fingerprint, None)).await;
+            }
+            KeyClaim::Known {
+                fingerprint,
+                caller,
+                ..
+            } => {
+                let address = SubjectId::address(&api.common.namespace, *caller);
+                self.renew(api, fingerprint, &address, news.consumer).await;
             }
             KeyClaim::Unknown {
                 call,
-                teachable,
+                teaching,
                 exempt,
             } => {
-                let teaches = *teachable && news.outcome == Outcome::Success;
+                let teaches = match teaching {
+                    Teaching::None => false,
+                    Teaching::BySuccessOrConsumer if news.outcome == Outcome::Success => true,
+                    _ => news.consumer.is_some(),
+                };
                 self.settle_unknown(api, call, news, (teaches, *exempt, local))
                     .await;
             }
+        }
+    }
+
+    async fn renew(&self, api: &Api, key: &Digest, address: &SubjectId, named: Option<Digest>) {
+        let known = || self.known_keys.get(key, self.clock.millis());
+        let consumer = named.or(known().and_then(|known| known.consumer));
+        // Without a bound, a route that accepts anything would let one address fill the list.
+        let (window, most) = (api.gate.window, api.gate.learn_limit);
+        let asking = || self.store.may_renew(address, key, window, most);
+        let may_renew = consumer.is_some() || self.persist(asking).await == Some(true);
+        // A 401 may have overtaken this report.
+        if may_renew && known().is_some() {
+            let renewed = Some(self.accepted(api, consumer));
+            self.persist(|| self.tell_of_key(key, renewed)).await;
         }
     }
 
@@ -102,12 +134,6 @@ impl Gatekeeper {
     ) {
         let (teaches, exempt, local) = flags;
         let (store, policy) = (self.store_for(local), api.policy(local, exempt));
-        if let Some(charged) = news
-            .consumer
-            .and_then(|consumer| api.consumer_call(call.id, &consumer))
-        {
-            self.persist(|| store.charge(&charged)).await;
-        }
         // Counted apart, so that junk keys cannot keep a consumer's key unlearned and so unlimited.
         let kind = if news.consumer.is_some() {
             ":consumers"

@@ -40,6 +40,16 @@ impl Background {
         })
     }
 
+    pub fn has_room(&self) -> bool {
+        self.0.available_permits() > 0
+    }
+
+    /// Leaves half of the room to reports.
+    fn spare_room(&self) -> Option<OwnedSemaphorePermit> {
+        let is_roomy = self.0.available_permits() > MOST_TASKS as usize / 2;
+        self.0.clone().try_acquire_owned().ok().filter(|_| is_roomy)
+    }
+
     pub async fn finished(&self) {
         let _ = self.0.acquire_many(MOST_TASKS).await;
     }
@@ -84,17 +94,15 @@ impl Gatekeeper {
         &self,
         undo: impl FnOnce() -> F,
     ) -> scopeguard::ScopeGuard<(), impl FnOnce(())> {
-        scopeguard::guard((), |()| {
-            match self.background.0.clone().try_acquire_owned() {
-                Ok(permit) => {
-                    let undoing = undo();
-                    Background::run(Some(permit), async move {
-                        sleep(UNDO_DELAY).await;
-                        undoing.await;
-                    });
-                }
-                Err(_) => drop(self.metrics.dropped_reports.inc()),
+        scopeguard::guard((), |()| match self.background.spare_room() {
+            Some(permit) => {
+                let undoing = undo();
+                Background::run(Some(permit), async move {
+                    sleep(UNDO_DELAY).await;
+                    undoing.await;
+                });
             }
+            None => drop(self.metrics.dropped_reports.inc()),
         })
     }
 }

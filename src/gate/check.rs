@@ -56,17 +56,21 @@ impl Gatekeeper {
                 caller,
             }
         };
-        let (mut decision, origins) = if let Some((login, matched)) = rules.login_for(&target) {
-            let visit = visit(&login.common, matched);
-            (
-                self.check_login(login, &visit).await,
-                &login.gate.cors_origins,
-            )
-        } else if let Some((api, matched)) = rules.api_for(&target) {
+        let (mut decision, origins) = 'claimed: {
+            for (login, matched) in rules.logins_for(&target) {
+                let visit = visit(&login.common, matched);
+                if let Some(decision) = self.check_login(login, &visit).await {
+                    break 'claimed (decision, &login.gate.cors_origins[..]);
+                }
+            }
+            let Some((api, matched)) = rules.api_for(&target) else {
+                break 'claimed (Decision::pass(), &[][..]);
+            };
             let visit = visit(&api.common, matched);
-            (self.check_api(api, &visit).await, &api.gate.cors_origins)
-        } else {
-            return Decision::pass();
+            (
+                self.check_api(api, &visit).await,
+                &api.gate.cors_origins[..],
+            )
         };
         share_across_origins(&mut decision, request, origins);
         if let Some(seen) = seen {

@@ -60,7 +60,7 @@ impl Gatekeeper {
                 self.warn_untold(login);
                 reports = outcome == Outcome::Failure;
             }
-            self.hold(login, outcome, ticket.issued).await;
+            self.hold(login, outcome, status, ticket.issued).await;
             if !login.gate.shadow && (reports || outcome != Outcome::Success) {
                 shaping = self.shape(login, claim, outcome, status);
             }
@@ -75,17 +75,21 @@ impl Gatekeeper {
             shaping.added_headers.push((GUARD_HEADER, "on".into()));
             reports &= *probe != Probe::LogOnly;
         }
-        if reports && let Some(settling) = self.report(ticket, &ending).await {
+        // The access log can wait for room. A client cannot.
+        if reports
+            && self.background.has_room()
+            && let Some(settling) = self.report(ticket, &ending).await
+        {
             let _ = timeout(LONGEST_SETTLING, settling).await;
         }
         shaping
     }
 
-    async fn hold(&self, login: &Login, outcome: Outcome, issued: Duration) {
+    async fn hold(&self, login: &Login, outcome: Outcome, status: u16, issued: Duration) {
         let now = self.clock.now();
         let took = now.saturating_sub(issued);
         // Successes count too, so that honest logins raise the hold before anyone probes it.
-        if matches!(outcome, Outcome::Failure | Outcome::Success) {
+        if status < 500 && !matches!(outcome, Outcome::Released | Outcome::Passed) {
             login.hold.observe(&login.gate, took, now);
         }
         let may_be_wrong_password = matches!(outcome, Outcome::Failure | Outcome::Unknown);

@@ -5,6 +5,8 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
+use tokio::{sync::Mutex, time::Instant};
+
 use super::{Gatekeeper, blocks::LONGEST_TRUSTED};
 use crate::store::{Fault, HEARTBEAT, Journal, JournalPage, SubjectId};
 
@@ -14,6 +16,8 @@ pub struct Positions {
     epoch: AtomicU64,
     changes: AtomicU64,
     keys: AtomicU64,
+    /// The last read of the keys' journal, and the time up to which its result holds.
+    keys_read: Mutex<Option<(Instant, Result<(), Fault>)>>,
 }
 
 pub async fn run(keeper: Weak<Gatekeeper>) {
@@ -51,6 +55,7 @@ impl Gatekeeper {
             epoch,
             changes,
             keys,
+            ..
         } = &self.positions;
         let current = self.store.epoch();
         if epoch.swap(current, Ordering::Relaxed) != current {
@@ -77,13 +82,28 @@ impl Gatekeeper {
         }
     }
 
+    /// Callers that wait together share one read, since a page can hold 1,000 keys.
     pub(super) async fn catch_up_on_keys(&self) -> Result<(), Fault> {
-        self.follow(Journal::Keys, &self.positions.keys, |page| {
+        let asked = Instant::now();
+        let mut last = self.positions.keys_read.lock().await;
+        if let Some((_, result)) = last.as_ref().filter(|(until, _)| *until > asked) {
+            return result.clone();
+        }
+        let started = Instant::now();
+        let reading = self.follow(Journal::Keys, &self.positions.keys, |page| {
             page.entries
                 .iter()
                 .for_each(|(key, value)| self.known_keys.apply(key, value));
-        })
-        .await
+        });
+        let result = reading.await;
+        // Whoever waited through a time-out is not made to wait through another.
+        let until = if result.is_ok() {
+            started
+        } else {
+            Instant::now()
+        };
+        *last = Some((until, result.clone()));
+        result
     }
 
     async fn follow(

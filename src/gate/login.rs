@@ -9,7 +9,7 @@ use super::{
     check::Visit,
     denial::{Denial, reading_origin},
     device::{self, Presented},
-    name::Typed,
+    name::{Exact, Typed},
     reason::Reason,
     rulebook::Login,
     ticket::{Claim, LoginClaim, Ticket},
@@ -38,31 +38,37 @@ struct Admitted {
 }
 
 impl Gatekeeper {
+    /// None if the request tries no password here, which leaves it to the next gate.
     pub(super) async fn check_login(
         self: &Arc<Self>,
         login: &Arc<Login>,
         visit: &Visit<'_>,
-    ) -> Decision {
+    ) -> Option<Decision> {
         let admitted = match self.screen(login, visit) {
             // Boxed, so that a denial from the cache does not carry the larger future around.
             Ok(Some(candidate)) => Box::pin(self.admit(login, visit, candidate)).await,
-            Ok(None) => Ok((Reason::NoCredential, Admission::default())),
+            Ok(None) => {
+                self.decided(&login.common, Reason::NoCredential, visit);
+                return None;
+            }
             Err(denial) => Err(denial),
         };
         let denial = match admitted {
             Ok((reason, admission)) => {
                 self.decided(&login.common, reason, visit);
-                return Decision::Allow(admission);
+                return Some(Decision::Allow(admission));
             }
             Err(denial) => denial,
         };
         self.decided(&login.common, denial.reason, visit);
         if login.gate.shadow {
-            return Decision::pass();
+            return Some(Decision::pass());
         }
         let held = self.hold_denial(login, &denial, visit.started).await;
         let retry_after = denial.retry_after(&login.gate.retry_after, held);
-        Decision::Respond(denial.response(&login.gate.denial, retry_after))
+        Some(Decision::Respond(
+            denial.response(&login.gate.denial, retry_after),
+        ))
     }
 
     /// All that can be decided without the store.
@@ -86,15 +92,21 @@ impl Gatekeeper {
             attempt,
         };
         let trusted = candidate.device.issued.is_some();
-        self.known_block(&candidate, trusted, now)
+        self.known_block(&candidate, &candidate.account, trusted, now)
             .map_or(Ok(Some(candidate)), Err)
     }
 
-    fn known_block(&self, candidate: &Candidate, trusted: bool, now: u64) -> Option<Denial> {
+    fn known_block(
+        &self,
+        candidate: &Candidate,
+        account: &SubjectId,
+        trusted: bool,
+        now: u64,
+    ) -> Option<Denial> {
         Denial::longest([
             self.blocks
                 .get(&candidate.address, candidate.exempt || trusted, now),
-            self.blocks.get(&candidate.account, trusted, now),
+            self.blocks.get(account, trusted, now),
         ])
     }
 
@@ -112,8 +124,9 @@ impl Gatekeeper {
             account: candidate.account,
             address: candidate.address,
             device_issued: candidate.device.issued,
+            spare: false,
         };
-        let reserve = || self.reserve(login, &candidate, wanted.clone());
+        let reserve = || self.reserve(login, &candidate, &exact, wanted.clone());
         let Admitted {
             slots,
             failures,
@@ -171,13 +184,14 @@ impl Gatekeeper {
         self: &Arc<Self>,
         login: &Arc<Login>,
         candidate: &Candidate,
+        exact: &Exact,
         mut slots: Reservation,
     ) -> Result<Admitted, Rebuff> {
         // New each time, so that undoing an earlier try cannot free this one's slots.
         slots.id = rand::random();
         loop {
             let (now, trusted) = (self.clock.millis(), slots.device_issued.is_some());
-            if let Some(denial) = self.known_block(candidate, trusted, now) {
+            if let Some(denial) = self.known_block(candidate, &slots.account, trusted, now) {
                 return Err((denial, None));
             }
             let (asked, exempt) = (self.blocks.asking(now), candidate.exempt || trusted);
@@ -197,7 +211,12 @@ impl Gatekeeper {
                     slots.device_issued = None;
                     continue;
                 }
-                Reserved::Revoked => (None, None),
+                Reserved::Crowded if trusted => {
+                    slots.account = login.spare(exact);
+                    (slots.device_issued, slots.spare) = (None, true);
+                    continue;
+                }
+                Reserved::Revoked | Reserved::Crowded => (None, None),
             };
             let asked = (!local).then_some(asked);
             let rebuff = |subject, refusal| self.rebuff(&login.common, subject, refusal, asked);
@@ -221,7 +240,10 @@ impl Gatekeeper {
         let release = || {
             let (keeper, login, slots) = (self.clone(), login.clone(), slots.clone());
             async move {
-                let (store, policy) = (keeper.store_for(local), login.policy(local, exempt));
+                let (store, policy) = (
+                    keeper.store_for(local),
+                    login.policy_for(&slots, local, exempt),
+                );
                 keeper
                     .persist(|| store.settle(policy, &slots, Outcome::Released, &[]))
                     .await;
@@ -229,7 +251,7 @@ impl Gatekeeper {
         };
         let reserving = self
             .store_for(local)
-            .reserve(login.policy(local, exempt), slots);
+            .reserve(login.policy_for(slots, local, exempt), slots);
         self.or_undo(reserving, release).await
     }
 

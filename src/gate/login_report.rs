@@ -1,5 +1,7 @@
 //! Settling a login attempt.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use super::{Ending, Gatekeeper, events::LockEvent, rulebook::Login, ticket::LoginClaim};
 use crate::{
     outcome::{Outcome, Verdict},
@@ -41,11 +43,13 @@ impl Gatekeeper {
             Outcome::Failure => claim.typed.seal(&self.keyring),
             _ => Vec::new(),
         };
-        let (store, policy) = (self.store_for(local), login.policy(local, false));
-        let Some(settled) = self
-            .persist(|| store.settle(policy, slots, outcome, &name))
-            .await
-        else {
+        let (store, policy) = (self.store_for(local), login.policy_for(slots, local, false));
+        let tries = AtomicU32::new(0);
+        let settling = || {
+            tries.fetch_add(1, Ordering::Relaxed);
+            store.settle(policy, slots, outcome, &name)
+        };
+        let Some(settled) = self.persist(settling).await else {
             return;
         };
         self.waiting.wake(&slots.account);
@@ -57,7 +61,10 @@ impl Gatekeeper {
                 self.warn_blind(&login.common);
             }
         }
-        if settled.freed && !local {
+        // A try whose answer was lost may have lifted a lock.
+        let may_have_freed =
+            outcome == Outcome::Success && !settled.first && tries.into_inner() > 1;
+        if (settled.freed || may_have_freed) && !local {
             Box::pin(self.persist(|| self.refusals_changed(&slots.account))).await;
         }
         if let Some(lock) = settled.lock {

@@ -75,6 +75,14 @@ impl Login {
         )
     }
 
+    /// What a trusted device is counted under while other spellings hold its account's device lane.
+    pub fn spare(&self, exact: &Exact) -> SubjectId {
+        SubjectId::digest(
+            &self.common.namespace,
+            &std::array::from_fn(|at| exact.0[at]),
+        )
+    }
+
     pub fn exact(&self, keyring: &Keyring, account: &Account, host: &str) -> Exact {
         let spelling = account.spelling(self.gate.reader.case_sensitive());
         let parts = [host, account.scope(), &spelling].map(str::as_bytes);

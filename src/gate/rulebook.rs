@@ -7,7 +7,7 @@ use crate::{
     attempt::{Match, Target},
     config::{ApiGate, Budget, Config, LoginGate, StoreSettings, WhenSpent},
     metrics::Metrics,
-    store::{ApiPolicy, Policy},
+    store::{ApiPolicy, Policy, Reservation},
 };
 
 /// In shadow mode even a manual lock ends, so that nothing stays in the store for good.
@@ -40,8 +40,8 @@ pub struct Login {
     pub common: Common,
     pub gate: Arc<LoginGate>,
     pub hold: Arc<Hold>,
-    /// For the store and the fallback; each with and without the address limit.
-    policies: [[Policy; 2]; 2],
+    /// For the store, the fallback and a spare budget; each with and without the address limit.
+    policies: [[Policy; 2]; 3],
 }
 
 pub struct Api {
@@ -102,30 +102,27 @@ impl Rulebook {
         }
     }
 
-    pub fn login_for(&self, target: &Target) -> Option<(&Arc<Login>, Match)> {
-        best(
-            self.logins
-                .iter()
-                .filter_map(|login| Some((login, login.gate.route.matches(target)?))),
-        )
+    /// The login gates that match, in the order in which they may claim the request. A near miss
+    /// of one path outranks a whole tree, or a decoy credential for the tree would get it past.
+    pub fn logins_for(&self, target: &Target) -> Vec<(&Arc<Login>, Match)> {
+        let matching = self.logins.iter();
+        let mut found: Vec<_> = matching
+            .filter_map(|login| Some((login, login.gate.route.matches(target)?)))
+            .collect();
+        found.sort_by_key(|(login, matched)| (login.gate.route.is_tree(), !matched.exact));
+        found
     }
 
+    /// The first exact match, or else the first near miss.
     pub fn api_for(&self, target: &Target) -> Option<(&Arc<Api>, Match)> {
-        best(
-            self.apis
-                .iter()
-                .filter_map(|api| Some((api, api.gate.prefix.matches(target)?))),
-        )
+        let mut matching =
+            (self.apis.iter()).filter_map(|api| Some((api, api.gate.prefix.matches(target)?)));
+        let first = matching.next()?;
+        if first.1.exact {
+            return Some(first);
+        }
+        matching.find(|(_, matched)| matched.exact).or(Some(first))
     }
-}
-
-/// The first exact match, or else the first near miss.
-fn best<T>(mut matches: impl Iterator<Item = (T, Match)>) -> Option<(T, Match)> {
-    let first = matches.next()?;
-    if first.1.exact {
-        return Some(first);
-    }
-    matches.find(|(_, matched)| matched.exact).or(Some(first))
 }
 
 impl Gate {
@@ -159,6 +156,11 @@ impl Login {
             locks: Vec::new(),
             ..budget.clone()
         };
+        // Nor could one on a spare budget, which no name leads to.
+        let spare = Budget {
+            locks: Vec::new(),
+            ..budget.clone()
+        };
         let common = Common {
             name: gate.name.clone(),
             namespace: namespace(&budget.name, gate.shadow),
@@ -167,7 +169,7 @@ impl Login {
             address_limit: budget.address_limit,
             tally: Tally::new(metrics, &gate.name, gate.shadow),
         };
-        let policies = [budget, local].map(|budget| {
+        let policies = [budget, local, spare].map(|budget| {
             let exempt = Budget {
                 address_limit: 0,
                 ..budget.clone()
@@ -184,6 +186,13 @@ impl Login {
 
     pub fn policy(&self, local: bool, exempt: Privileged) -> &Policy {
         &self.policies[usize::from(local)][usize::from(exempt)]
+    }
+
+    pub fn policy_for(&self, slots: &Reservation, local: bool, exempt: Privileged) -> &Policy {
+        match slots.spare && !local {
+            true => &self.policies[2][usize::from(exempt)],
+            false => self.policy(local, exempt),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -63,13 +64,23 @@ pub enum KeyClaim {
     Known {
         id: AttemptId,
         fingerprint: Digest,
+        caller: IpNet,
     },
-    /// A password is never `teachable`, and its fingerprint is random.
     Unknown {
         call: KeyCall,
-        teachable: bool,
+        teaching: Teaching,
         exempt: bool,
     },
+}
+
+/// Which replies make an unknown credential a known key.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Teaching {
+    /// A password, whose fingerprint is random.
+    None,
+    /// On a near-miss path only a named consumer shows that the key was checked.
+    ByConsumer,
+    BySuccessOrConsumer,
 }
 
 impl Ticket {
@@ -87,14 +98,16 @@ impl Ticket {
     pub fn id(&self) -> AttemptId {
         match &self.claim {
             Claim::Login(login) => login.slots.id,
-            Claim::Api(ApiClaim {
-                key: KeyClaim::Known { id, .. },
-                ..
-            }) => *id,
-            Claim::Api(ApiClaim {
-                key: KeyClaim::Unknown { call, .. },
-                ..
-            }) => call.id,
+            Claim::Api(api) => api.key.id(),
+        }
+    }
+}
+
+impl KeyClaim {
+    pub fn id(&self) -> AttemptId {
+        match self {
+            Self::Known { id, .. } => *id,
+            Self::Unknown { call, .. } => call.id,
         }
     }
 }

@@ -129,6 +129,20 @@ impl Store {
         })
     }
 
+    /// Whether the address may keep one more key known in this window.
+    pub async fn may_renew(
+        &self,
+        address: &SubjectId,
+        fingerprint: &Digest,
+        window: Duration,
+        most: u32,
+    ) -> Result<bool, Fault> {
+        let call =
+            Call::new(Script::ApiSettle, "renew").subject_key(address, "taught", ":renewals");
+        let call = call.arg(fingerprint).number(millis(window));
+        self.run(call.number(most.into())).await?.parse()
+    }
+
     pub async fn consume(&self, call: &ConsumerCall) -> Result<Result<Allowance, Refusal>, Fault> {
         let consume = call
             .key(Script::ApiReserve, "consume")

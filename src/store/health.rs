@@ -11,6 +11,9 @@ use tokio::{sync::watch, time::Instant};
 pub enum Fault {
     #[error("the store is unreachable: {0}")]
     Unreachable(Arc<str>),
+    /// Unlike `Unreachable`, after the call had left.
+    #[error("a call to the store broke off: {0}")]
+    Interrupted(Arc<str>),
     #[error("the store did not answer in time")]
     Slow,
     #[error("more calls are waiting than the store can answer in time")]
@@ -42,12 +45,21 @@ impl Fault {
 
     /// Whether the call may have run although its answer is missing.
     pub fn may_have_run(&self) -> bool {
-        matches!(self, Self::Slow | Self::Unreachable(_) | Self::Failed(_))
+        matches!(self, Self::Slow | Self::Interrupted(_) | Self::Failed(_))
+    }
+
+    /// The fault as later calls meet it, which are refused without being sent.
+    pub(super) fn standing(self) -> Self {
+        match self {
+            Self::Slow => Self::Unreachable("it did not answer in time".into()),
+            Self::Interrupted(cause) => Self::Unreachable(cause),
+            fault => fault,
+        }
     }
 
     pub fn label(&self) -> &'static str {
         match self {
-            Self::Unreachable(_) => "unreachable",
+            Self::Unreachable(_) | Self::Interrupted(_) => "unreachable",
             Self::Slow => "slow",
             Self::Overloaded => "overloaded",
             Self::Full => "full",

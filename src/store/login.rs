@@ -33,6 +33,8 @@ pub struct Reservation {
     pub address: SubjectId,
     /// When its device cookie was issued, on the store's clock. None for a stranger.
     pub device_issued: Option<u64>,
+    /// `account` stands for one spelling, whose devices were crowded out of their lane.
+    pub spare: bool,
 }
 
 pub enum Reserved {
@@ -46,6 +48,8 @@ pub enum Reserved {
     },
     /// The device cookie is void, and nothing was reserved.
     Revoked,
+    /// The device lane is closed, at least in part by other spellings, and nothing was reserved.
+    Crowded,
 }
 
 #[derive(Default)]
@@ -150,12 +154,15 @@ impl Store {
         if !matches!(by_address, Reserved::Admitted { .. }) {
             return Ok(by_address);
         }
-        let by_account = reserve(account(call("reserve_account"))).await?;
-        if !matches!(by_account, Reserved::Admitted { .. }) {
-            self.run_since(started, settle_address(slots, Outcome::Released))
-                .await?;
+        let by_account = reserve(account(call("reserve_account"))).await;
+        if !matches!(by_account, Ok(Reserved::Admitted { .. })) {
+            // As far as the caller is concerned, whatever stops this leaves a slot behind.
+            let release = self.run_since(started, settle_address(slots, Outcome::Released));
+            release
+                .await
+                .map_err(|fault| Fault::Interrupted(fault.to_string().into()))?;
         }
-        Ok(by_account)
+        by_account
     }
 
     /// Safe to repeat. `sealed_name` is stored only with a lock.
@@ -209,12 +216,12 @@ pub(super) fn address_state(outcome: Outcome) -> &'static str {
 impl Reserved {
     fn read(answer: Answer) -> Result<Self, Fault> {
         Ok(match answer.value {
-            Value::Int(failures) => {
-                u32::try_from(failures).map_or(Self::Revoked, |failures| Self::Admitted {
-                    failures,
-                    at: answer.now,
-                })
-            }
+            Value::Int(-1) => Self::Revoked,
+            Value::Int(-2) => Self::Crowded,
+            failures @ Value::Int(_) => Self::Admitted {
+                failures: parse(failures)?,
+                at: answer.now,
+            },
             refusals => {
                 let (address, account) = parse(refusals)?;
                 Self::Refused {

@@ -278,7 +278,9 @@ fn basic_believes_only_a_served_resource() {
             (401, &[], Failure),
             (403, &[], Unknown),
             (301, &[], Passed),
-            (404, &[], Passed),
+            (400, &[], Passed),
+            (404, &[], Released),
+            (412, &[], Released),
         ],
     );
 }

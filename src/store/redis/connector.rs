@@ -110,7 +110,7 @@ impl From<RedisError> for Fault {
             Some("READONLY" | "NOREPLICAS" | "MISCONF" | "MASTERDOWN") => Self::ReadOnly(text),
             Some("MOVED" | "ASK" | "TRYAGAIN") => Self::Moving,
             Some("LOADING" | "CLUSTERDOWN" | "BUSY") => Self::Unreachable(text),
-            None if error.is_io_error() => Self::Unreachable(text),
+            None if error.is_io_error() => Self::Interrupted(text),
             _ => Self::Failed(text),
         }
     }

@@ -171,7 +171,7 @@ async fn explore(shared: Arc<Shared>, routes: Arc<ArcSwap<Routes>>) {
     loop {
         match explorer.layout().await {
             Ok(layout) => routes.store(Arc::new(route(layout, primaries(&routes.load()), &shared))),
-            Err(fault) if routes.load().is_err() => routes.store(Arc::new(Err(fault))),
+            Err(fault) if routes.load().is_err() => routes.store(Arc::new(Err(fault.standing()))),
             Err(_) => {
                 // Another Cluster node may know.
                 sleep(SLOT_MOVE_PAUSE * 5).await;

@@ -77,7 +77,7 @@ impl Monitor {
     pub async fn run(self: Arc<Self>) {
         loop {
             if let Err(fault) = self.beat().await {
-                self.state.write().connection = Err(fault);
+                self.state.write().connection = Err(fault.standing());
             }
             self.shared.checked.notify_waiters();
             sleep(HEARTBEAT).await;

@@ -33,11 +33,13 @@ async fn ambiguous_requests_are_refused() {
             .header("te", "none"),
         alice().header("content-type", "application/x-www-form-urlencoded"),
         alice().header("content-encoding", "gzip"),
+        // A lock would store it.
+        alice().header("host", "h".repeat(256)),
         // These two take the route that sends Check no body.
         stack
             .post("/%256cogin?email=alice")
             .credentials("bob", PASSWORD),
-        stack.post("/%EF%BD%8Cogin").credentials("alice", PASSWORD),
+        stack.post("/log%C4%B1n").credentials("alice", PASSWORD),
     ] {
         let reply = call.clone().send().await;
         // Envoy turns a denial into a gRPC status for a gRPC client.
@@ -128,4 +130,25 @@ async fn a_websocket_upgrade_hides_no_login() {
         .header("upgrade", "websocket");
     assert_eq!(call.send().await.status, 400);
     assert_eq!(stack.app.count(), 0);
+}
+
+#[tokio::test]
+async fn only_a_real_preflight_skips_the_gates() {
+    for builder in [Stack::builder(), Stack::builder().log_only()] {
+        let config = format!("{QUICK_LOGIN}[[api]]\nheader = 'x-api-key'\nformat = '^sk_'");
+        let stack = builder.config(&config).start().await;
+        let guess = stack
+            .call("OPTIONS", "/v1/login")
+            .header("x-api-key", "guess");
+        assert_eq!(guess.send().await.status, 401);
+        for name in [
+            "x-http-method-override",
+            "x-http-method",
+            "x-method-override",
+        ] {
+            let disguised = stack.call("OPTIONS", "/login").header(name, "POST");
+            assert_eq!(disguised.send().await.status, 400);
+        }
+        assert_eq!(stack.app.count(), 0);
+    }
 }

@@ -95,10 +95,7 @@ async fn a_request_id_that_is_not_utf8_loses_no_entry() {
 
 #[tokio::test]
 async fn a_client_that_keeps_its_window_shut_cannot_withhold_its_report() {
-    let stack = log_only()
-        .edit_envoy("duration: 30s", "duration: 3s")
-        .start()
-        .await;
+    let stack = log_only().edit_envoy(": 30s", ": 3s").start().await;
     stack
         .app
         .script(|_| Answer::status(401).body("text/plain", "x".repeat(2000)));

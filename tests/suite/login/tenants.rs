@@ -23,11 +23,14 @@ async fn assert_separate(config: &str, login: impl Fn(&Stack, &str, &str) -> Cal
 
 #[tokio::test]
 async fn scope_from_the_host() {
-    assert_separate("scope = 'host'", |stack, tenant, password| {
-        stack
-            .login("alice", password)
-            .header("host", format!("{tenant}.test:443"))
-    })
+    assert_separate(
+        "scope = { host = true }\nhosts = ['*.test']",
+        |stack, tenant, password| {
+            stack
+                .login("alice", password)
+                .header("host", format!("{tenant}.test:443"))
+        },
+    )
     .await;
 }
 

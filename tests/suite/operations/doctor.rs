@@ -196,11 +196,12 @@ async fn load_balancer(envoy: u16) -> String {
             call.header(name.as_str(), value)
         });
         let body = body.collect().await.unwrap().to_bytes();
-        let reply = call
+        let mut reply = call
             .header("x-forwarded-for", client.ip().to_string())
             .body("application/json", body)
             .send()
             .await;
+        reply.headers.remove("transfer-encoding");
         (
             http::StatusCode::from_u16(reply.status).unwrap(),
             reply.headers,
@@ -344,6 +345,7 @@ async fn a_login_is_built_for_every_way_of_naming_an_account() {
         .chain([by_segment])
         .collect();
     let stack = sound().await.config(&config).start().await;
+    stack.app.script(|_| Answer::status(401));
     let report = doctor(&stack, &["--scope", "acme"]).await;
     report.expect_sound();
     assert_eq!(

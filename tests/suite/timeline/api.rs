@@ -17,6 +17,8 @@ on_both_stores!(
     known_keys_fade_unless_they_are_used,
     a_consumer_limit_slides_and_throttled_calls_consume_nothing,
     passwords_are_counted_and_never_remembered,
+    any_reply_that_names_the_consumer_brings_its_limit,
+    an_address_keeps_only_so_many_keys_alive,
 );
 
 pub fn call(key: &str) -> Try {
@@ -146,24 +148,59 @@ async fn known_keys_fade_unless_they_are_used(backend: Backend) {
     assert_eq!(world.denial(&call("idle").from(1)).await.status, 429);
 }
 
+async fn an_address_keeps_only_so_many_keys_alive(backend: Backend) {
+    let world = api_world(backend, "address_limit = 1\nlearn_limit = 1").await;
+    let keys = ["first", "second"].map(|key| call(key).from(1));
+    for key in &keys {
+        world.run(key, 200, 1).await;
+        world.pass(MINUTE);
+    }
+    world.pass(40 * MINUTE);
+    for key in &keys {
+        world.run(key, 200, 1).await;
+    }
+    world.pass(20 * MINUTE);
+    guess(&world, 0..1).await;
+    world.run(&keys[0], 200, 1).await;
+    assert_eq!(world.denial(&keys[1]).await, wait(60));
+}
+
+const THREE_A_MINUTE: &str = "consumer = { header = 'x-consumer-id', limit = 3, window = '1m' }";
+
+async fn serve_acme(world: &World, call: &Try, status: u16) {
+    let headers = Headers(vec![(b"x-consumer-id", b"acme")]);
+    let reply = Reply {
+        headers,
+        ..reply(status)
+    };
+    let ticket = world.check(call).await.unwrap();
+    world.end(&ticket, Ending::Replied(reply)).await;
+}
+
+async fn any_reply_that_names_the_consumer_brings_its_limit(backend: Backend) {
+    let world = api_world(backend, THREE_A_MINUTE).await;
+    let near_miss = Try {
+        path: "/V1/thing".into(),
+        ..call("first")
+    };
+    world.run(&call("nameless"), 200, 1).await;
+    for (call, status) in [
+        (near_miss, 200),
+        (call("second"), 404),
+        (call("nameless"), 302),
+    ] {
+        for _ in 0..3 {
+            serve_acme(&world, &call, status).await;
+        }
+        assert_eq!(world.denial(&call).await, wait(60));
+        world.pass(MINUTE);
+    }
+}
+
 async fn a_consumer_limit_slides_and_throttled_calls_consume_nothing(backend: Backend) {
-    let world = api_world(
-        backend,
-        "consumer = { header = 'x-consumer-id', limit = 3, window = '1m' }",
-    )
-    .await;
+    let world = api_world(backend, THREE_A_MINUTE).await;
     let serve = async |key| {
-        let headers = Headers(vec![(b"x-consumer-id", b"acme")]);
-        let ticket = world.check(&call(key)).await.unwrap();
-        world
-            .end(
-                &ticket,
-                Ending::Replied(Reply {
-                    headers,
-                    ..reply(200)
-                }),
-            )
-            .await;
+        serve_acme(&world, &call(key), 200).await;
         world.pass(10 * SECOND);
     };
     for key in ["first", "second", "first"] {

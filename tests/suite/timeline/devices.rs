@@ -9,6 +9,7 @@ on_both_stores!(
     a_device_skips_the_address_limit_but_no_operators_lock,
     a_cookie_is_for_one_exact_account_until_it_expires_or_is_revoked,
     one_browser_is_trusted_for_several_accounts,
+    the_owner_of_a_look_alike_cannot_lock_the_devices,
 );
 
 async fn trusted(world: &World, name: &str) -> Try {
@@ -111,4 +112,32 @@ async fn one_browser_is_trusted_for_several_accounts(backend: Backend) {
             "{name}"
         );
     }
+}
+
+async fn the_owner_of_a_look_alike_cannot_lock_the_devices(backend: Backend) {
+    let world = World::new(backend, "locks = [{ failures = 5, for = 'manual' }]").await;
+    let (alice, rival) = (
+        trusted(&world, "alice").await,
+        trusted(&world, "ålice").await,
+    );
+    world.run(&login("alice"), 401, 5).await;
+    world.run(&rival, 401, 5).await;
+    for _ in 0..4 {
+        assert_eq!(world.denial(&rival).await, wait(86_400));
+    }
+    world.run(&alice, 200, 4).await;
+
+    // The spare budget is as small as any other, and an operator's lock covers it.
+    world.run(&alice, 401, 5).await;
+    assert_eq!(world.denial(&alice).await, wait(900));
+    world.pass(15 * MINUTE);
+    world.run(&alice, 200, 1).await;
+    let subject = Subject::Account(account("alice"));
+    world
+        .replica()
+        .lock("login", &subject, Some(MINUTE))
+        .await
+        .unwrap();
+    world.spread().await;
+    assert_eq!(world.denial(&alice).await.status, 429);
 }

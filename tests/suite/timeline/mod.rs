@@ -26,4 +26,5 @@ mod ladder;
 mod limits;
 mod model;
 mod outcomes;
+mod overlaps;
 mod world;

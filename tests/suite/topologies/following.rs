@@ -62,6 +62,30 @@ async fn on_cluster_the_counts_are_exact_and_the_keys_spread() {
 }
 
 #[tokio::test]
+async fn a_full_shard_costs_an_address_nothing() {
+    let cluster = Cluster::start(&Rig::plain()).await;
+    let builder = Stack::builder().replicas(1).config(GATE);
+    let stack = builder.store(&cluster.url).start().await;
+    logins_work(&stack).await;
+    let address_key = format!("login:ip:{{{}}}", address(0));
+    let home = cluster.shard_of(&address_key).await;
+    let () = cluster.shards[(home + 1) % 3]
+        .redis
+        .query(&["CONFIG", "SET", "maxmemory", "1"])
+        .await;
+
+    let mut replies = Vec::new();
+    for n in 0..150 {
+        replies.push(stack.login(&format!("user-{n}"), PASSWORD).send().await);
+    }
+    assert!(
+        matches!(tally(&replies)[..], [(200, _), (503, 21..)]),
+        "{:?}",
+        tally(&replies)
+    );
+}
+
+#[tokio::test]
 async fn a_lost_shard_denies_only_the_logins_that_need_it() {
     // Each in turn, since one of them also holds the keys that no login owns.
     futures_util::future::join_all((0..3).map(lose_shard)).await;
