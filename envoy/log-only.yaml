@@ -56,7 +56,7 @@ static_resources:
                   # The report is sent when the stream ends, and a client could keep it open.
                   max_stream_duration: { max_stream_duration: 30s }
                   # Once the whole reply waits for the client, only this still applies.
-                  idle_timeout: 30s
+                  flush_timeout: 30s
               # Portcullis answers the unlock link itself.
               - name: unlock
                 match: { path: /.portcullis/unlock }

@@ -41,11 +41,16 @@ local function lock(lock_key, length, sealed_name)
   return lockout.describe(state.operator)
 end
 
--- KEYS the lock state, the subject's two sets. Reply: 1 if there was anything to clear.
-local function unlock(lock_key, first_key, second_key)
+-- KEYS the lock state, the subject's two sets. ARGV '1' to lift an operator's lock too.
+-- Reply: 1 if there was anything to clear.
+local function unlock(lock_key, first_key, second_key, lifts_operators)
   local state = lockout.load(lock_key)
-  local cleared = redis.call('DEL', first_key, second_key) > 0 or state.stranger or state.device or state.operator
-  lockout.save(lock_key, { revoked = state.revoked })
+  local cleared = redis.call('DEL', first_key, second_key) > 0 or state.stranger or state.device
+  state.stranger, state.device = nil, nil
+  if lifts_operators == '1' then
+    cleared, state.operator = cleared or state.operator, nil
+  end
+  lockout.save(lock_key, state)
   return cleared and 1
 end
 
@@ -79,7 +84,7 @@ return batch.run({
   counts = { 2, 2, counts },
   is_pending = { 1, 1, is_pending },
   lock = { 1, 2, lock },
-  unlock = { 3, 0, unlock },
+  unlock = { 3, 1, unlock },
   forgive = { 3, 4, forgive },
   revoke = { 2, 1, revoke },
 })

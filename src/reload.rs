@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info, warn};
 
-use crate::config::{Config, ConfigError, Overrides};
+use crate::config::{Config, ConfigError, Overrides, Secrets};
 use crate::gate::Gatekeeper;
 
 const POLL: Duration = Duration::from_secs(1);
@@ -23,6 +23,7 @@ pub struct ConfigFile {
     /// What the running configuration was made from.
     pub text: String,
     pub overrides: Overrides,
+    pub secrets: Secrets,
 }
 
 /// Takes over SIGHUP before it returns, since by default that signal ends the process.
@@ -69,7 +70,10 @@ impl ConfigFile {
                     .in_file(&path),
             );
         }
-        off_thread(move || Config::parse_file(&path, &text, &overrides)).await
+        let config = off_thread(move || Config::parse_file(&path, &text, &overrides)).await?;
+        // Or the next restart would be the first to fail.
+        config.check_ready(&self.secrets)?;
+        Ok(config)
     }
 
     async fn apply(&self, content: &Content, gatekeeper: &Gatekeeper) {

@@ -58,4 +58,4 @@ spec:
     - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: portcullis-login}
   timeout:
     # The report is sent when the stream ends, and a client could keep it open.
-    http: {maxStreamDuration: 30s, streamIdleTimeout: 30s}
+    http: {maxStreamDuration: 30s}

@@ -16,6 +16,7 @@ use crate::attempt::normal_host;
 use crate::config::MAX_LOCK;
 use crate::config::values::{self, SECOND, show_duration};
 use crate::gate::{Gatekeeper, OperatorError, Subject};
+use crate::store::Reach;
 
 /// A few at a time, so that a bulk unlock never queues far ahead of a login.
 const UNLOCKS_AT_ONCE: usize = 16;
@@ -51,7 +52,7 @@ impl Audit<'_> {
         Ok(changed?)
     }
 
-    async fn unlock(&self, gates: &[AtGate<'_>]) -> Result<bool, Failure> {
+    async fn unlock(&self, gates: &[AtGate<'_>], reach: Reach) -> Result<bool, Failure> {
         let mut cleared = false;
         for AtGate { gate, subject, .. } in gates {
             let describe = |cleared: &bool| {
@@ -62,7 +63,11 @@ impl Audit<'_> {
                 }
             };
             cleared |= self
-                .record((gate, subject), self.keeper.unlock(gate, subject), describe)
+                .record(
+                    (gate, subject),
+                    self.keeper.unlock(gate, subject, reach),
+                    describe,
+                )
                 .await?;
         }
         Ok(cleared)
@@ -123,7 +128,9 @@ pub async fn unlock(
             action: "unlock",
         },
     );
-    let cleared = audit.unlock(&subject::resolve(&config, &asked)?).await?;
+    let cleared = audit
+        .unlock(&subject::resolve(&config, &asked)?, Reach::Every)
+        .await?;
     Ok(Json(Unlocked {
         cleared: cleared.into(),
     }))
@@ -160,11 +167,15 @@ pub async fn bulk_unlock(
         }
         subjects.push(gates);
     }
+    let reach = match order.keep_operator_locks {
+        true => Reach::AllButOperators,
+        false => Reach::Every,
+    };
     let mut cleared = 0;
     for batch in subjects.chunks(UNLOCKS_AT_ONCE) {
         // All are awaited, even beside one that fails, so that each gets its audit line.
         for unlocked in join_all(Vec::from_iter(
-            batch.iter().map(|gates| audit.unlock(gates)),
+            batch.iter().map(|gates| audit.unlock(gates, reach)),
         ))
         .await
         {

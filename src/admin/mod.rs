@@ -29,7 +29,7 @@ use access::Tokens;
 use failure::Failure;
 use token::TrialFile;
 
-pub const MAX_BULK: usize = 1000;
+const MAX_BULK: usize = 1000;
 pub const MAX_PAGE: usize = 1000;
 const MAX_BODY: usize = 1024 * 1024;
 

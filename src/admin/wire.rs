@@ -35,6 +35,8 @@ pub struct LockOrder {
 #[serde(deny_unknown_fields)]
 pub struct BulkUnlock {
     pub subjects: Vec<Subject>,
+    #[serde(default)]
+    pub keep_operator_locks: bool,
 }
 
 #[derive(Deserialize)]

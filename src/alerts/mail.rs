@@ -11,11 +11,12 @@ use lettre::{Address, AsyncTransport, Message};
 
 use super::courier::{Delivery, Job};
 use super::letter::{self, Facts};
-use super::owner::Owners;
+use super::owner::{Owner, Owners};
 use super::settings::Mail;
 use super::smtp::Transport;
-use crate::config::Secrets;
+use crate::attempt::normal_host;
 use crate::config::values::{DAY, HOUR};
+use crate::config::{LoginGate, Secrets};
 use crate::gate::{Gatekeeper, LockEvent, Typed};
 use crate::keyring::Purpose;
 use crate::store::{Queue, Turn};
@@ -63,10 +64,18 @@ impl Mailer {
             }
         }
         let mut deliveries = Vec::new();
-        for typed in spellings(keeper, &event) {
+        let (config, typed) = (keeper.config(), event.account.clone().unwrap_or_default());
+        let Some(gate) = config.logins.iter().find(|gate| gate.name == typed.gate) else {
+            return Ok(Delivery::Suppressed);
+        };
+        let site = normal_host(self.settings.public_url.authority().as_bytes());
+        for typed in candidates(gate, &typed, &site) {
             let delivery = match self.owners.find(&typed).await.context("owner_lookup") {
                 Ok(None) => continue,
-                Ok(Some(owner)) => self.tell(keeper, &event, typed, owner).await,
+                Ok(Some(Owner { address, name })) => {
+                    self.tell(keeper, &event, as_registered(gate, typed, name), address)
+                        .await
+                }
                 Err(error) => Err(error),
             };
             deliveries.push(delivery.unwrap_or_else(Delivery::Failed));
@@ -126,7 +135,7 @@ impl Mailer {
             };
             return Ok(match code {
                 Some(501 | 550..=553) => Delivery::Rejected(cause),
-                Some(450 | 452) => Delivery::Failed(cause),
+                Some(450 | 452 | 500..) => Delivery::Failed(cause),
                 _ => Delivery::ServerDown(cause),
             });
         }
@@ -179,20 +188,42 @@ impl Mailer {
     }
 }
 
-/// The name as it was typed, and its folded form. A lock keeps out every spelling, so an attacker
-/// could otherwise choose one that silences the mail.
-fn spellings(keeper: &Gatekeeper, event: &LockEvent) -> Vec<Typed> {
-    let config = keeper.config();
-    let folded = event.account.as_ref().and_then(|typed| {
-        let gate = config.logins.iter().find(|gate| gate.name == typed.gate)?;
-        let account = gate.reader.account(&typed.name, &typed.scope).ok()?;
-        Some(Typed {
-            name: account.folded().into(),
-            scope: account.folded_scope().into(),
-            ..typed.clone()
-        })
+/// Whom a lock may keep out: the name as typed and folded, at the site's own host and then at the
+/// request's. An attacker could otherwise choose a spelling or a host that silences the mail, or
+/// that makes its link trust the browser for an account that nobody uses.
+fn candidates(gate: &LoginGate, typed: &Typed, site: &str) -> Vec<Typed> {
+    let folded = gate.reader.account(&typed.name, &typed.scope).ok();
+    let folded = folded.map(|account| Typed {
+        name: account.folded().into(),
+        scope: account.folded_scope().into(),
+        ..typed.clone()
     });
-    let mut spellings: Vec<_> = event.account.iter().cloned().chain(folded).collect();
+    let mut spellings: Vec<_> = [typed.clone()].into_iter().chain(folded).collect();
     spellings.dedup();
-    spellings
+    let host_is_tenant = typed.scope == typed.host;
+    if site == typed.host || host_is_tenant || !gate.route.serves(site) {
+        return spellings;
+    }
+    let at_site = |typed: &Typed| Typed {
+        host: site.into(),
+        ..typed.clone()
+    };
+    [spellings.iter().map(at_site).collect(), spellings].concat()
+}
+
+/// The spelling that the owner signs in with, if the lookup gave one that this lock covers.
+fn as_registered(gate: &LoginGate, typed: Typed, registered: Option<String>) -> Typed {
+    let folded = |name: &str| {
+        Some(
+            gate.reader
+                .account(name, &typed.scope)
+                .ok()?
+                .folded()
+                .to_owned(),
+        )
+    };
+    match registered.filter(|name| folded(name) == folded(&typed.name)) {
+        Some(name) => Typed { name, ..typed },
+        None => typed,
+    }
 }

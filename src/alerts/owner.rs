@@ -21,6 +21,13 @@ pub enum Owners {
 #[derive(Deserialize)]
 struct Reply {
     email: String,
+    account: Option<String>,
+}
+
+pub struct Owner {
+    pub address: Address,
+    /// The account's name as it is registered, if the lookup tells.
+    pub name: Option<String>,
 }
 
 impl Owners {
@@ -43,9 +50,15 @@ impl Owners {
             scope,
             name,
         }: &Typed,
-    ) -> Result<Option<Address>> {
+    ) -> Result<Option<Owner>> {
         let client = match self {
-            Self::Domains(domains) => return Ok(in_domains(name, domains)),
+            Self::Domains(domains) => {
+                let owner = |address| Owner {
+                    address,
+                    name: None,
+                };
+                return Ok(in_domains(name, domains).map(owner));
+            }
             Self::Lookup(client) => client,
         };
         let question = json!({ "account": name, "scope": scope, "gate": gate, "host": host });
@@ -59,8 +72,13 @@ impl Owners {
         }
         // The parsers' own errors could quote the reply.
         let reply = serde_json::from_slice(&signed::read_body(response, MAX_REPLY).await?).ok();
-        let address = reply.and_then(|Reply { email }| email.parse().ok());
-        address
+        let owner = reply.and_then(|Reply { email, account }| {
+            Some(Owner {
+                address: email.parse().ok()?,
+                name: account,
+            })
+        });
+        owner
             .map(Some)
             .context(r#"its reply is not {"email": "ONE ADDRESS"}"#)
     }

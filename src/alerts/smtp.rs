@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use anyhow::Context;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, Tokio1Executor};
@@ -86,6 +85,10 @@ impl SmtpServer {
         })
     }
 
+    pub fn lacks_password(&self, password: Option<&Secret>) -> bool {
+        !self.user.is_empty() && password.or(self.password.as_ref()).is_none()
+    }
+
     /// `password` beats one in the URL.
     pub fn transport(&self, password: Option<&Secret>) -> anyhow::Result<Transport> {
         let mut builder = Transport::builder_dangerous(&self.host)
@@ -95,10 +98,10 @@ impl SmtpServer {
                 Security::StartTls => Tls::Required(self.tls()?),
                 Security::Implicit => Tls::Wrapper(self.tls()?),
             });
-        if !self.user.is_empty() {
-            let password = password.or(self.password.as_ref());
-            let password =
-                password.context("alerts.smtp names a user: set PORTCULLIS_SMTP_PASSWORD")?;
+        if let Some(password) = password
+            .or(self.password.as_ref())
+            .filter(|_| !self.user.is_empty())
+        {
             builder = builder.credentials(Credentials::new(
                 self.user.clone(),
                 password.expose_text().into(),

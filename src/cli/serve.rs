@@ -32,6 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
                     path,
                     text,
                     overrides,
+                    secrets: secrets.clone(),
                 }),
             )
         }

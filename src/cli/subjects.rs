@@ -1,16 +1,19 @@
 //! `status`, `lock`, `unlock` and `revoke-devices`.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use anyhow::Context;
 
 use super::connection::Connection;
 use super::{Exit, locks, table};
-use crate::admin::MAX_BULK;
 use crate::admin::wire::{
-    BulkUnlock, Changed, GateStatus, ListedLock, LockOrder, Status, Subject, Unlocked,
+    BulkUnlock, Changed, GateStatus, ListedLock, LockOrder, Overview, Status, Subject, Unlocked,
 };
 use crate::config::ConfigError;
+
+/// Fits the limit on a body even if every name and scope is all escapes.
+const UNLOCKS_PER_CALL: usize = 250;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
@@ -158,30 +161,46 @@ pub async fn unlock(UnlockArgs { stdin, args }: UnlockArgs) -> anyhow::Result<Ex
         );
     }
     // Read whole first, so that a bad line changes nothing.
-    let listed =
-        serde_json::Deserializer::from_reader(io::stdin().lock()).into_iter::<ListedLock>();
-    let subjects: Vec<_> = listed
-        .map(|listed| listed.map(|listed| listed.subject))
-        .collect::<Result<_, _>>()
-        .map_err(|error| {
-            ConfigError::new(
-                "--stdin",
-                format_args!("expected lines from `portcullis locks --json`: {error}"),
-            )
-        })?;
+    let lines = serde_json::Deserializer::from_reader(io::stdin().lock()).into_iter();
+    let mut listed: Vec<ListedLock> = lines.collect::<Result<_, _>>().map_err(|error| {
+        ConfigError::new(
+            "--stdin",
+            format_args!("expected lines from `portcullis locks --json`: {error}"),
+        )
+    })?;
+    let total = listed.len();
+    let Overview { gates, .. } = client.get("overview", &[]).await?;
+    let gates: HashSet<_> = gates.into_iter().map(|gate| gate.name).collect();
+    listed.retain(|lock| lock.subject.gate.iter().all(|name| gates.contains(name)));
+    if listed.len() < total {
+        let skipped = total - listed.len();
+        writeln!(
+            io::stderr(),
+            "Skipping {skipped}: their gates are gone, so they stop nobody."
+        )?;
+    }
+
     let mut cleared = 0;
-    for batch in subjects.chunks(MAX_BULK) {
-        let order = BulkUnlock {
-            subjects: batch.to_vec(),
-        };
-        let unlocked = client.post::<Unlocked>("bulk-unlock", &order).await;
-        cleared += unlocked
-            .with_context(|| format!("stopped after unlocking at least {cleared}"))?
-            .cleared;
+    // A subject can have both kinds, and an operator's lock goes only if its own line was given.
+    for by_operator in [true, false] {
+        let kind = listed
+            .iter()
+            .filter(|lock| (lock.lock.holder == "operator") == by_operator);
+        let subjects: Vec<_> = kind.map(|lock| lock.subject.clone()).collect();
+        for batch in subjects.chunks(UNLOCKS_PER_CALL) {
+            let order = BulkUnlock {
+                subjects: batch.to_vec(),
+                keep_operator_locks: !by_operator,
+            };
+            let unlocked = client.post::<Unlocked>("bulk-unlock", &order).await;
+            cleared += unlocked
+                .with_context(|| format!("stopped after unlocking at least {cleared}"))?
+                .cleared;
+        }
     }
     args.report(
         &Unlocked { cleared },
-        &format!("Unlocked {cleared} of {}.", subjects.len()),
+        &format!("Unlocked {cleared} of {total}."),
     )
 }
 

@@ -123,6 +123,12 @@ impl Config {
                 "name the store here, with --store or in PORTCULLIS_STORE: redis://HOST:PORT, or `memory` for a trial",
             ));
         };
+        let password = secrets.smtp_password.as_ref();
+        values::ensure(
+            !(self.alerts.mail.iter()).any(|mail| mail.smtp.lacks_password(password)),
+            "alerts.smtp",
+            "names a user: set PORTCULLIS_SMTP_PASSWORD",
+        )?;
         values::ensure(
             url.is_memory() || secrets.secret.is_some(),
             "PORTCULLIS_SECRET",

@@ -49,20 +49,20 @@ pub async fn check(
         ));
     }
 
-    if !gate.hosts.is_empty() {
-        let other_host = Variation {
-            header: Some(("host", UNKNOWN_HOST.into())),
-            ..Variation::default()
+    let other_host = Variation {
+        header: Some(("host", UNKNOWN_HOST.into())),
+        ..Variation::default()
+    };
+    let answer = prober.send(&other_host).await?;
+    if slipped(&answer) && answer.status != 400 {
+        let mend = match gate.hosts.is_empty() {
+            true => "Make Envoy's gated route cover every host that reaches the application.",
+            false => "Remove `hosts` from the gate, or make Envoy serve only those hosts.",
         };
-        let answer = prober.send(&other_host).await?;
-        if slipped(&answer) && answer.status != 400 {
-            all.fault("host", format!(
-                "A request with an invented Host slips past the gate and is answered ({}). Remove `hosts` from the \
-                 gate, or make Envoy serve only those hosts.", answer.status
-            ));
-        } else {
-            all.ok("host", "An invented Host does not slip past.");
-        }
+        let status = answer.status;
+        all.fault("host", format!("A request with an invented Host slips past the gate and is answered ({status}). {mend}"));
+    } else {
+        all.ok("host", "An invented Host does not slip past.");
     }
     Ok(())
 }

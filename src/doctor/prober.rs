@@ -214,6 +214,7 @@ impl<'a> Prober<'a> {
     pub async fn clean_up(self) -> anyhow::Result<()> {
         if self.gate.login.is_some() && !self.names.is_empty() {
             let order = BulkUnlock {
+                keep_operator_locks: false,
                 subjects: self.names.iter().map(|name| self.subject(name)).collect(),
             };
             let cleared = self.admin.post::<Unlocked>("bulk-unlock", &order).await;

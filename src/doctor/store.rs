@@ -5,7 +5,7 @@ use crate::admin::wire::{Persistence, Store};
 
 pub fn check(store: &Store, all: &mut Findings) {
     let url = &store.url;
-    if url == "memory" {
+    if url == "memory" && store.problem.is_none() {
         return all.warning("store", "The memory store is for trials: a restart forgets every lock, and replicas share nothing.");
     }
     match &store.problem {

@@ -2,17 +2,21 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
+use tokio::time::timeout;
+
 use super::{
     Event, Gatekeeper, LockEvent, Typed, UnlockEvent, Unlocker,
     rulebook::{Common, Gate, Login},
 };
 use crate::{
     attempt::{Account, normal_host},
-    store::{Fault, Forgiven, Holder, Lane, Lock, SubjectId},
+    store::{Fault, Forgiven, Holder, Lane, Lock, Reach, SubjectId},
 };
 
 /// The longest that a device cookie can be set to last.
 const LONGEST_COOKIE: Duration = Duration::from_secs(400 * 24 * 3600);
+
+const LONGEST_FINISHING: Duration = Duration::from_secs(2);
 
 pub enum Subject {
     Account(Account),
@@ -105,12 +109,17 @@ impl Gatekeeper {
         Ok(lock)
     }
 
-    /// Clears every lock and count. False if there was nothing to clear.
-    pub async fn unlock(&self, gate: &str, subject: &Subject) -> Result<bool, OperatorError> {
+    /// Clears the counts and the locks. False if there was nothing to clear.
+    pub async fn unlock(
+        &self,
+        gate: &str,
+        subject: &Subject,
+        reach: Reach,
+    ) -> Result<bool, OperatorError> {
         let Found { gate, id, typed } = self.find(gate, subject)?;
         // An account's mere counts were never announced, so their end is no news either.
         let is_news = typed.is_none() || !self.store.locks(&id).await?.in_force.is_empty();
-        let cleared = self.store.unlock(&id).await?;
+        let cleared = self.store.unlock(&id, reach).await?;
         self.after_unlock(
             gate.common(),
             id,
@@ -124,7 +133,7 @@ impl Gatekeeper {
     /// Clears what a success under that spelling on that host would, and a manual lock too.
     /// False if a lock stays: an operator's, or one that rests on other spellings.
     pub async fn forgive(
-        &self,
+        self: &Arc<Self>,
         gate: &str,
         account: &Account,
         host: &str,
@@ -135,8 +144,8 @@ impl Gatekeeper {
     }
 
     pub(super) async fn forgive_spelling(
-        &self,
-        login: &Login,
+        self: &Arc<Self>,
+        login: &Arc<Login>,
         account: &Account,
         host: &str,
         link: Option<(Lane, u64)>,
@@ -153,8 +162,13 @@ impl Gatekeeper {
             let by = link.map_or(Unlocker::Application, |_| Unlocker::Link);
             let by = matches!(forgiven, Forgiven::Open(_)).then_some(by);
             let typed = Typed::new(&login.gate.name, account, host);
-            self.after_unlock(&login.common, id, Some(typed), by)
-                .await?;
+            let (keeper, login) = (self.clone(), login.clone());
+            // A link works once, so its owner could not repeat one that broke off here.
+            let finishing = self.background.spawn(async move {
+                let finish = || keeper.after_unlock(&login.common, id, Some(typed.clone()), by);
+                keeper.persist(finish).await;
+            });
+            let _ = timeout(LONGEST_FINISHING, finishing.await).await;
         }
         Ok(forgiven)
     }

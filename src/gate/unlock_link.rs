@@ -1,5 +1,7 @@
 //! The link in the owner's mail. Check answers it, so Envoy needs no other way to the sidecar.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Gatekeeper, LockEvent, Response, Typed, device, page::Page, rulebook::Rulebook};
@@ -45,7 +47,7 @@ impl Gatekeeper {
     }
 
     pub(super) async fn serve_unlock_link(
-        &self,
+        self: &Arc<Self>,
         rules: &Rulebook,
         request: &Request<'_>,
     ) -> Response {
@@ -58,7 +60,7 @@ impl Gatekeeper {
 
     /// None if the link is forged, used or too old.
     async fn follow_link(
-        &self,
+        self: &Arc<Self>,
         rules: &Rulebook,
         request: &Request<'_>,
     ) -> Result<Option<Response>, Fault> {
@@ -92,16 +94,20 @@ impl Gatekeeper {
                 .any(|(holder, lock)| (*holder, lock.since) == (lane.into(), since));
             return Ok(in_force.then(|| Page::ConfirmUnlock { token: &token }.response(200)));
         }
-        let (page, at) = match self
+        let (page, result, at) = match self
             .forgive_spelling(login, &account, &typed.host, Some((lane, since)))
             .await?
         {
             Forgiven::Nothing => return Ok(None),
-            Forgiven::Open(at) => (Page::Unlocked, at),
-            Forgiven::StillLocked(at) => (Page::StillLocked, at),
+            Forgiven::Open(at) => (Page::Unlocked, "open", at),
+            Forgiven::StillLocked(at) => (Page::StillLocked, "still locked", at),
         };
         let subject = login.wide(&self.keyring, &account);
-        tracing::info!(audit = "unlock", by = "link", gate = typed.gate, %subject, "unlocked by its owner");
+        tracing::info!(
+            target: "portcullis::audit",
+            action = "forgive", gate = typed.gate, %subject, result, token = "link",
+            "unlocked by its owner"
+        );
 
         let exact = login.exact(&self.keyring, &account, &typed.host);
         let carried =

@@ -25,7 +25,7 @@ pub use self::{
     health::{Fault, Health, NodeReport},
     journal::{Journal, JournalPage},
     login::{AttemptId, Lane, Policy, Reservation, Reserved, Settled, Spelling},
-    operator::{Counts, Forgiven, Holder, IndexPage, Locks},
+    operator::{Counts, Forgiven, Holder, IndexPage, Locks, Reach},
     outbox::{Added, Queue, Taken, Turn},
     refusal::{Cause, Lock, Refusal},
     subject::{Digest, SubjectId},

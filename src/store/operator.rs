@@ -21,6 +21,13 @@ pub enum Holder {
     Operator,
 }
 
+/// Which locks an unlock lifts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Every,
+    AllButOperators,
+}
+
 /// A subject's lock state.
 pub struct Locks {
     pub sealed_name: Vec<u8>,
@@ -160,14 +167,16 @@ impl Store {
             .ok_or_else(|| Fault::Failed("no lock was set".into()))
     }
 
-    /// Clears every lock and count. False if there was none.
-    pub async fn unlock(&self, subject: &SubjectId) -> Result<bool, Fault> {
+    /// Clears the counts and the locks. False if there were none.
+    pub async fn unlock(&self, subject: &SubjectId, reach: Reach) -> Result<bool, Fault> {
         let call = on_locks("unlock", subject);
         let call = match subject.is_address() {
             true => call.address_key(subject).subject_key(subject, "slow", ""),
             false => with_both_lanes(call, subject),
         };
-        self.run(call).await?.parse()
+        self.run(call.number((reach == Reach::Every).into()))
+            .await?
+            .parse()
     }
 
     /// Clears what was done under one spelling, and the locks that rest on it. With `link`, does so

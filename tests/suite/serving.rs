@@ -1,5 +1,8 @@
 //! The server process: its sockets, its health, its log and how it stops.
 
+use envoy_types::pb::envoy::service::auth::v3::{
+    CheckRequest, authorization_client::AuthorizationClient,
+};
 use serde_json::Value;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -116,4 +119,12 @@ async fn every_log_line_can_be_json() {
         lines.iter().any(|line| line["level"] == "ERROR")
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_check_of_a_plain_tcp_connection_passes() {
+    let sidecar = Sidecar::start("", "memory", &[]).await;
+    let mut client = AuthorizationClient::new(grpc::channel(&sidecar).await);
+    let reply = client.check(CheckRequest::default()).await.unwrap();
+    assert_eq!(reply.into_inner().status.unwrap().code, 0);
 }

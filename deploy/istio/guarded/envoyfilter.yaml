@@ -131,7 +131,7 @@ spec:
             # The report is sent when the stream ends, and a client could keep it open.
             max_stream_duration: { max_stream_duration: 30s }
             # Once the whole reply waits for the client, only this still applies.
-            idle_timeout: 30s
+            flush_timeout: 30s
           typed_per_filter_config:
             portcullis.guard:
               "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig

@@ -34,6 +34,12 @@ spec:
           env:
             - {name: PORTCULLIS_SECRET_FILE, value: /run/secrets/portcullis/secret}
             - {name: PORTCULLIS_STORE_FILE, value: /run/secrets/portcullis/store}
+            - name: PORTCULLIS_ALTERNATE_SECRET
+              valueFrom: {secretKeyRef: {name: portcullis, key: alternate-secret, optional: true}}
+            - name: PORTCULLIS_UNLOCK_TOKEN
+              valueFrom: {secretKeyRef: {name: portcullis, key: unlock-token, optional: true}}
+            - name: PORTCULLIS_SMTP_PASSWORD
+              valueFrom: {secretKeyRef: {name: portcullis, key: smtp-password, optional: true}}
           ports:
             - {name: grpc, containerPort: 9001}
             - {name: metrics, containerPort: 9003}

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::mailpit::{Mail, Mailpit, directory};
 use super::{QUICK_LOCK, alerts, attack, hmac, is_signed, outbox_bytes, stranger, wait_for_alerts};
-use crate::support::{PASSWORD, Reply, SECRET, Stack, eventually, program, run};
+use crate::support::{Answer, PASSWORD, Reply, SECRET, Stack, eventually, program, run};
 
 const ALICE: &str = "alice@example.com";
 const OWNERS: &[(&str, &str)] = &[(ALICE, "alice.home@example.org")];
@@ -42,6 +42,35 @@ async fn operate(stack: &Stack, action: &str) {
     let call = stack.sidecars[0].admin("POST", &format!("/v1/{action}"));
     let reply = call.json(&json!({ "account": ALICE })).send().await;
     assert_eq!(reply.status, 200, "{reply:?}");
+}
+
+#[tokio::test]
+#[ignore = "run by scripts/test --extended"]
+async fn the_attacker_chooses_neither_the_host_nor_the_spelling_that_the_link_trusts() {
+    let (mailpit, (owners, lookup)) = (Mailpit::start(&[]).await, directory(&[]).await);
+    let owner = json!({ "email": "alice.home@example.org", "account": ALICE }).to_string();
+    owners.script(move |_| Answer::status(200).body("application/json", owner.clone()));
+    let stack = Stack::start(&(mailpit.settings(&lookup) + QUICK_LOCK)).await;
+    for _ in 0..2 {
+        let guess = stack
+            .login("ålice@example.com", "guess")
+            .header("host", "x");
+        assert_eq!(stranger(guess).send().await.status, 401);
+    }
+
+    let unlocked = submit(&stack, &mailpit.wait_for(1).await).await;
+    let cookie = unlocked.cookie("portcullis_login").unwrap();
+    assert_eq!(log_in(&stack).await, 429);
+    let login = stack
+        .login(ALICE, PASSWORD)
+        .header("cookie", cookie.stripped().to_string());
+    assert_eq!(login.send().await.status, 200);
+    assert!(
+        stack
+            .log()
+            .lines()
+            .any(|line| line.contains("portcullis::audit") && line.contains("link"))
+    );
 }
 
 #[tokio::test]

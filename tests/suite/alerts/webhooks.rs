@@ -183,7 +183,7 @@ async fn a_full_queue_behind_a_stuck_receiver_holds_up_neither_logins_nor_other_
         smtp = 'smtp://127.0.0.1:{}'
         from = 'security@example.com'
         owner_lookup = 'http://127.0.0.1:{}/owner'
-        public_url = 'https://www.example.com'
+        public_url = 'http://127.0.0.1'
         ",
         crate::support::free_port(),
         owners.port

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{order, run, run_with_input, wait_for_locks};
-use crate::support::{Call, SECRET, Sidecar, binary, free_port};
+use crate::support::{Call, QUICK_LOGIN, SECRET, Sidecar, Stack, binary, free_port};
 
 #[tokio::test]
 async fn exit_codes_follow_a_lock_and_an_unlock() {
@@ -104,6 +104,40 @@ async fn names_cannot_drive_the_terminal_and_still_round_trip() {
     let ran = run_with_input(sidecar.cli(&["unlock", "--stdin"]), &lines).await;
     assert_eq!(ran.out, "Unlocked 2 of 2.\n", "{ran:?}");
     wait_for_locks(&sidecar, 0).await;
+}
+
+#[tokio::test]
+async fn a_bulk_unlock_lifts_only_the_locks_that_it_is_given() {
+    let stack = Stack::builder()
+        .config(QUICK_LOGIN)
+        .replicas(1)
+        .start()
+        .await;
+    let sidecar = &stack.sidecars[0];
+    stack.fail("alice", 5).await;
+    run(sidecar.cli(&["lock", "alice"])).await;
+    wait_for_locks(sidecar, 2).await;
+
+    let lines = run(sidecar.cli(&["locks", "--json"])).await.out;
+    let earned = lines
+        .lines()
+        .find(|line| line.contains("stranger"))
+        .unwrap();
+    let orphan = earned.replace(r#""login""#, r#""gone""#);
+    let ran = run_with_input(
+        sidecar.cli(&["unlock", "--stdin"]),
+        &format!("{orphan}\n{earned}"),
+    )
+    .await;
+    assert!(
+        ran.out == "Unlocked 1 of 2.\n" && ran.err.contains("Skipping 1"),
+        "{ran:?}"
+    );
+    let left = run(sidecar.cli(&["locks", "--json"])).await.out;
+    assert!(
+        left.lines().count() == 1 && left.contains("operator") && left.contains("alice"),
+        "{left}"
+    );
 }
 
 #[tokio::test]

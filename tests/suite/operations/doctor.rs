@@ -97,15 +97,16 @@ async fn a_sound_deployment_passes_and_nothing_is_left_behind() {
         "reports",
         "outcome",
         "variants",
+        "host",
     ];
-    let api = ["path", "address", "forwarded", "variants"];
+    let api = ["path", "address", "forwarded", "variants", "host"];
     assert_eq!(
         report.checks("ok"),
         [&["store", "eviction", "persistence"][..], &login, &api].concat(),
         "{:#?}",
         report.0
     );
-    assert_eq!(report.0.len(), 14);
+    assert_eq!(report.0.len(), 16);
     assert_eq!(stack.redis.keys("[al]*").await, [""; 0]);
     assert!(!stack.log().contains("trusted_proxies"), "{}", stack.log());
 }
@@ -172,6 +173,17 @@ async fn a_path_variant_slips_past_only_if_the_application_takes_it() {
         .app
         .script(|request| Answer::status(if request.path == "/login" { 401 } else { 404 }));
     doctor(&stack, &[]).await.expect_sound();
+}
+
+#[tokio::test]
+async fn envoy_gates_only_one_of_the_hosts_that_it_serves() {
+    let one_host = "match: { safe_regex: *login_paths, headers: [{ name: ':authority', string_match: { prefix: '127.' } }] }";
+    let builder = sound().await.config(QUICK_LOGIN);
+    let stack = builder
+        .edit_envoy("match: { safe_regex: *login_paths }", one_host)
+        .start()
+        .await;
+    doctor(&stack, &[]).await.expect_fault("host", "every host");
 }
 
 #[tokio::test]

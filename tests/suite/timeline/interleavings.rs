@@ -32,7 +32,11 @@ async fn admits_exactly_what_the_promises_allow(backend: Backend) {
         for address in 0..2 {
             world
                 .replica()
-                .unlock("login", &Subject::Address(peer(address)))
+                .unlock(
+                    "login",
+                    &Subject::Address(peer(address)),
+                    portcullis::store::Reach::Every,
+                )
                 .await
                 .unwrap();
         }

@@ -21,6 +21,7 @@ macro_rules! on_both_stores {
 
 mod api;
 mod devices;
+mod formats;
 mod interleavings;
 mod ladder;
 mod limits;

@@ -16,6 +16,7 @@ use portcullis::{
     gate::{Check, Decision, Ending, Gatekeeper, Header, Source, Status, Subject},
     keyring::Keyring,
     outcome::{Reply, Seen},
+    store::Reach,
 };
 
 use crate::support::{Redis, SECRET};
@@ -122,11 +123,15 @@ impl World {
             Backend::Memory => None,
             Backend::Redis => Some(Redis::start().await),
         };
+        Self::open(redis, Clock::manual(), store_keys, keys).await
+    }
+
+    pub async fn open(redis: Option<Redis>, clock: Clock, store_keys: &str, keys: &str) -> Self {
         let url = redis.as_ref().map_or("memory".into(), Redis::url);
         let text = format!(
             "[store]\nurl = '{url}'\ntimeout = '4s'\n{store_keys}\n[[login]]\npad = '0s'\n{keys}"
         );
-        let (clock, mut replicas) = (Clock::manual(), Vec::new());
+        let mut replicas = Vec::new();
         for _ in 0..if redis.is_some() { 2 } else { 1 } {
             let (config, keyring) = (
                 Config::parse(&text).unwrap(),
@@ -257,7 +262,7 @@ impl World {
 
     pub async fn unlock(&self, name: &str) {
         self.replica()
-            .unlock("login", &Subject::Account(account(name)))
+            .unlock("login", &Subject::Account(account(name)), Reach::Every)
             .await
             .unwrap();
         self.spread().await;

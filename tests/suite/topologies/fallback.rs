@@ -1,7 +1,7 @@
 //! `on_failure = "local"`: each replica counts alone while Redis is away.
 
 use super::{GATE, guesses_let_through};
-use crate::support::{PASSWORD, Stack, address, eventually, parallel};
+use crate::support::{PASSWORD, Signal, Stack, address, eventually, parallel};
 
 async fn one_replica(on_failure: &str) -> Stack {
     let config = format!("[store]\non_failure = '{on_failure}'\n{GATE}");
@@ -84,4 +84,16 @@ async fn the_fallback_does_not_hide_a_wrong_secret() {
         .start()
         .await;
     assert_eq!(second.login("alice", PASSWORD).send().await.status, 503);
+}
+
+#[tokio::test]
+async fn calls_that_never_left_need_no_undoing() {
+    let mut stack = one_replica("local").await;
+    stack.redis.process.kill();
+    eventually("the outage is noticed", async || falls_back(&stack).await).await;
+    assert_eq!(stack.login("alice", PASSWORD).send().await.status, 200);
+    // Undoing would be retried for minutes, and a shutdown would wait for it.
+    stack.sidecars[0].process.signal(Signal::TERM);
+    stack.sidecars[0].process.exited().await;
+    assert!(!stack.log().contains("unfinished"), "{}", stack.log());
 }
