@@ -6,6 +6,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let full = "::envoy_types::pb::envoy::service";
     tonic_prost_build::configure()
         .build_client(false)
+        .codec_path("crate::envoy::codec::Codec")
         .bytes(".")
         .skip_debug(["."])
         .include_file("schema.rs")

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 
 const IN_FLIGHT: usize = 256;
+const MOST_HELD: usize = 4096;
 /// At a fixed rate nothing waits for an answer until this many are outstanding.
 const MAX_BACKLOG: usize = 16_384;
 const MAX_CALLS: u64 = 10_000_000;
@@ -47,6 +48,14 @@ impl Load {
     pub fn starting_at(self, first: u64) -> Self {
         let numbers = first..first + self.numbers.end - self.numbers.start;
         Self { numbers, ..self }
+    }
+
+    /// Keeps the sidecar busy although it holds as many denials as it may.
+    pub fn past_the_holds(self) -> Self {
+        Self {
+            in_flight: MOST_HELD + IN_FLIGHT,
+            ..self
+        }
     }
 
     pub fn one_at_a_time(self) -> Self {

@@ -116,7 +116,7 @@ impl Shape {
             let body = format!("{more}email={email}&password=pw{SERIAL}&remember=on");
             ("application/x-www-form-urlencoded".to_owned(), body)
         };
-        // Many small fields cost a reader more than one long one.
+        // Many small fields cost a reader more than one long one. A form may have 500.
         let filler = |field: fn(usize) -> String| -> String {
             (0..(LARGEST_BODY - 256) / field(0).len())
                 .map(field)
@@ -127,7 +127,9 @@ impl Shape {
             Self::LargeJson => json(email, &filler(|n| format!(r#""f{n:04}":["value",1],"#))),
             Self::NonAscii => json(&format!("Zoë.Ångström.Ｗ山田.{email}"), ""),
             Self::Form => form(""),
-            Self::LargeForm => form(&filler(|n| format!("f{n:04}=some+value%21&"))),
+            Self::LargeForm => form(&filler(|n| {
+                format!("f{n:04}={}&", "some+value%21".repeat(11))
+            })),
             Self::Multipart => {
                 let part = |name: &str, value: &str| {
                     let disposition = format!(r#"Content-Disposition: form-data; name="{name}""#);

@@ -1,7 +1,8 @@
 //! The access log: told how each admitted request ended.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
@@ -20,6 +21,9 @@ use crate::{
 /// `AccessLogType`'s NotSet and DownstreamEnd. Other entries describe a stream that goes on.
 const FINAL_ENTRY_TYPES: [i32; 2] = [0, 6];
 
+/// For each stream. A backlog of reports then waits in Envoy, not ahead of the Checks at the store.
+const MOST_SETTLING: usize = 256;
+
 pub struct AccessLog {
     pub keeper: Arc<Gatekeeper>,
     /// Envoy never ends these streams, so a shutdown must.
@@ -34,13 +38,19 @@ impl AccessLogService for AccessLog {
     ) -> Result<tonic::Response<StreamAccessLogsResponse>, Status> {
         let mut messages = call.into_inner();
         let reading = async {
+            let mut settling = VecDeque::new();
             while let Some(message) = messages.message().await? {
                 for entry in message
                     .http_logs
                     .iter()
                     .flat_map(|entries| &entries.log_entry)
                 {
-                    self.take(entry).await;
+                    settling.extend(self.take(entry).await);
+                    if settling.len() > MOST_SETTLING
+                        && let Some(oldest) = settling.pop_front()
+                    {
+                        self.keeper.wait_for_report(oldest).await;
+                    }
                 }
             }
             Ok(tonic::Response::new(StreamAccessLogsResponse {}))
@@ -51,7 +61,7 @@ impl AccessLogService for AccessLog {
 }
 
 impl AccessLog {
-    async fn take(&self, entry: &Entry) -> Option<()> {
+    async fn take(&self, entry: &Entry) -> Option<JoinHandle<()>> {
         let common = entry.common_properties.as_ref()?;
         if common.intermediate_log_entry || !FINAL_ENTRY_TYPES.contains(&common.access_log_type) {
             return None;
@@ -65,7 +75,7 @@ impl AccessLog {
             entry.response.as_ref(),
             &config.server.logged_headers,
         );
-        self.keeper.report(ticket, &ending).await.map(drop)
+        self.keeper.report(ticket, &ending).await
     }
 }
 

@@ -16,14 +16,12 @@ use envoy_types::pb::{
 };
 use tonic::{Code, Status};
 
+use super::http_request;
 use super::wire::{
     self,
-    check::{Attributes, CheckRequest, HttpRequest, authorization_server::Authorization},
+    check::{Attributes, CheckRequest, authorization_server::Authorization},
 };
-use crate::{
-    attempt::Request,
-    gate::{Admission, CAPTCHA_HEADER, Check, Decision, Gatekeeper, Response},
-};
+use crate::gate::{Admission, CAPTCHA_HEADER, Check, Decision, Gatekeeper, Response};
 
 pub struct CheckService(pub Arc<Gatekeeper>);
 
@@ -47,7 +45,8 @@ impl Authorization for CheckService {
             value.string_value.as_deref().map(<[u8]>::to_vec).or(number)
         };
         let check = Check {
-            request: request(http),
+            request: http_request::read(http)
+                .ok_or_else(|| Status::invalid_argument("malformed request"))?,
             peer: peer(attributes),
             metadata: &metadata,
         };
@@ -55,22 +54,6 @@ impl Authorization for CheckService {
             Decision::Allow(admission) => allowed(admission),
             Decision::Respond(response) => answered(response),
         }))
-    }
-}
-
-fn request(http: &HttpRequest) -> Request<'_> {
-    let raw_headers = http.header_map.iter().flat_map(|map| &map.headers);
-    let headers = wire::headers(http.headers.iter().chain(raw_headers));
-    // A client that lies about this only makes its own cookie stricter.
-    let https = http.scheme == "https" || headers.first("x-forwarded-proto") == Some(b"https");
-    let body = wire::either(&http.raw_body, &http.body);
-    Request {
-        method: &http.method,
-        path: &http.path,
-        host: &http.host,
-        https,
-        headers,
-        body,
     }
 }
 

@@ -2,13 +2,17 @@
 
 mod access_log;
 mod check;
+mod codec;
+mod connection;
 mod guard;
+mod http_request;
 mod listener;
 mod wire;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
+use futures_util::TryStreamExt;
 use tokio_stream::wrappers::UnixListenerStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{
@@ -20,6 +24,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use self::{
     access_log::AccessLog,
     check::CheckService,
+    connection::Connection,
     guard::GuardService,
     listener::{Listener, RequireToken},
     wire::{
@@ -117,10 +122,17 @@ impl GrpcServer {
         };
         let router = server.add_routes(routes);
         match listener {
-            Listener::Tcp(incoming) => router.serve_with_incoming_shutdown(incoming, stopped).await,
+            Listener::Tcp(incoming) => {
+                router
+                    .serve_with_incoming_shutdown(incoming.map_ok(Connection::new), stopped)
+                    .await
+            }
             Listener::Unix(socket, _file) => {
                 router
-                    .serve_with_incoming_shutdown(UnixListenerStream::new(socket), stopped)
+                    .serve_with_incoming_shutdown(
+                        UnixListenerStream::new(socket).map_ok(Connection::new),
+                        stopped,
+                    )
                     .await
             }
         }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinHandle,
@@ -24,20 +25,20 @@ impl Default for Background {
     }
 }
 
+/// A place for one task.
+pub struct Room(Option<OwnedSemaphorePermit>);
+
+impl Room {
+    pub fn spawn(self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+        // An async block around `work` would hold it twice.
+        tokio::spawn(work.map(|()| drop(self.0)))
+    }
+}
+
 impl Background {
     /// Waits for room, which slows the reporter down instead of losing its report.
-    pub async fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
-        Self::run(self.0.clone().acquire_owned().await.ok(), work)
-    }
-
-    fn run(
-        permit: Option<OwnedSemaphorePermit>,
-        work: impl Future<Output = ()> + Send + 'static,
-    ) -> JoinHandle<()> {
-        tokio::spawn(async move {
-            work.await;
-            drop(permit);
-        })
+    pub async fn room(&self) -> Room {
+        Room(self.0.clone().acquire_owned().await.ok())
     }
 
     pub fn has_room(&self) -> bool {
@@ -45,9 +46,9 @@ impl Background {
     }
 
     /// Leaves half of the room to reports.
-    fn spare_room(&self) -> Option<OwnedSemaphorePermit> {
+    fn spare_room(&self) -> Option<Room> {
         let is_roomy = self.0.available_permits() > MOST_TASKS as usize / 2;
-        self.0.clone().try_acquire_owned().ok().filter(|_| is_roomy)
+        is_roomy.then(|| Room(self.0.clone().try_acquire_owned().ok()))
     }
 
     pub async fn finished(&self) {
@@ -95,9 +96,9 @@ impl Gatekeeper {
         undo: impl FnOnce() -> F,
     ) -> scopeguard::ScopeGuard<(), impl FnOnce(())> {
         scopeguard::guard((), |()| match self.background.spare_room() {
-            Some(permit) => {
+            Some(room) => {
                 let undoing = undo();
-                Background::run(Some(permit), async move {
+                room.spawn(async move {
                     sleep(UNDO_DELAY).await;
                     undoing.await;
                 });

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::{
     CAPTCHA_HEADER, Ending, Gatekeeper, Header, OpenTicket, Response,
@@ -14,9 +14,6 @@ use super::{
     ticket::LoginClaim,
 };
 use crate::outcome::{Outcome, Reply};
-
-/// A reply waits this long for its report to be stored, so that the next attempt finds it.
-const LONGEST_SETTLING: Duration = Duration::from_millis(250);
 
 /// Who made a reply, as far as Envoy says.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,12 +51,15 @@ impl Gatekeeper {
         let mut shaping = Shaping::default();
         // The access log knows better what became of a request that the application did not answer.
         let mut reports = source == Source::Application;
+        // The next attempt should find this one settled, unless that changes nothing for it.
+        let mut waits = true;
         if let (Gated::Login(login, claim), true) = (&ticket.gated, source != Source::Envoy) {
             let outcome = login.judge(claim, &ending).outcome;
             if source == Source::Untold {
                 self.warn_untold(login);
                 reports = outcome == Outcome::Failure;
             }
+            waits = outcome != Outcome::Success || claim.failures > 0;
             self.hold(login, outcome, status, ticket.issued).await;
             if !login.gate.shadow && (reports || outcome != Outcome::Success) {
                 shaping = self.shape(login, claim, outcome, status);
@@ -79,8 +79,9 @@ impl Gatekeeper {
         if reports
             && self.background.has_room()
             && let Some(settling) = self.report(ticket, &ending).await
+            && waits
         {
-            let _ = timeout(LONGEST_SETTLING, settling).await;
+            self.wait_for_report(settling).await;
         }
         shaping
     }

@@ -164,11 +164,11 @@ impl Gatekeeper {
             let typed = Typed::new(&login.gate.name, account, host);
             let (keeper, login) = (self.clone(), login.clone());
             // A link works once, so its owner could not repeat one that broke off here.
-            let finishing = self.background.spawn(async move {
+            let finishing = self.background.room().await.spawn(async move {
                 let finish = || keeper.after_unlock(&login.common, id, Some(typed.clone()), by);
                 keeper.persist(finish).await;
             });
-            let _ = timeout(LONGEST_FINISHING, finishing.await).await;
+            let _ = timeout(LONGEST_FINISHING, finishing).await;
         }
         Ok(forgiven)
     }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::task::JoinHandle;
+use tokio::{task::JoinHandle, time::timeout};
 
 use super::{
     Gatekeeper,
@@ -20,6 +20,8 @@ use crate::{
     outcome::Reply,
     store::{AttemptId, Holder, Lock, SubjectId},
 };
+
+const LONGEST_SETTLING: Duration = Duration::from_millis(250);
 
 pub enum Ending<'a> {
     /// The application's reply.
@@ -117,16 +119,22 @@ impl Gatekeeper {
         Some(match ticket.gated {
             Gated::Login(login, claim) => {
                 let verdict = login.judge(&claim, ending);
-                let settling =
-                    async move { keeper.settle_login(&login, &claim, verdict, local).await };
-                self.background.spawn(settling).await
+                let room = self.background.room().await;
+                room.spawn(async move { keeper.settle_login(&login, &claim, verdict, local).await })
             }
             Gated::Api(api, claim) => {
                 let news = self.judge_call(&api, &claim, ending)?;
-                let settling = async move { keeper.settle_call(&api, &claim, news, local).await };
-                self.background.spawn(settling).await
+                let room = self.background.room().await;
+                room.spawn(async move { keeper.settle_call(&api, &claim, news, local).await })
             }
         })
+    }
+
+    /// Gives a report a moment to reach the store, unless that is down.
+    pub async fn wait_for_report(&self, settling: JoinHandle<()>) {
+        if !settling.is_finished() && self.store.is_up() {
+            let _ = timeout(LONGEST_SETTLING, settling).await;
+        }
     }
 
     pub(super) fn warn_blind(&self, gate: &Common) {

@@ -105,6 +105,10 @@ impl Store {
         self.health.published.subscribe()
     }
 
+    pub fn is_up(&self) -> bool {
+        self.health.published.borrow().fault.is_none()
+    }
+
     /// Changes whenever the store may have lost data: a new connection, or a flush.
     pub fn epoch(&self) -> u64 {
         match &*self.backend {

@@ -11,9 +11,9 @@ use http::StatusCode;
 
 use super::{HONEST_RATE, UNSEEN};
 use crate::Options;
-use crate::load::{Latency, Load, millis_since};
+use crate::load::{Latency, Load, Run, millis_since};
 use crate::report::{self, whole};
-use crate::rig::{ADDRESS_LIMIT, HOLDING_OFF, Rig};
+use crate::rig::{ADDRESS_LIMIT, Rig};
 use crate::site::{Script, Site, TRUST_GENERATOR, Visitors};
 use crate::template::Attempt;
 
@@ -35,9 +35,9 @@ struct Attacked {
 }
 
 impl Attacked {
-    async fn start(options: &Options, gate: &str) -> Result<Self> {
+    async fn start(options: &Options) -> Result<Self> {
         let blocked = options.keys / 1000;
-        let rig = Rig::start(options, &format!("{TRUST_GENERATOR}{gate}")).await?;
+        let rig = Rig::start(options, &format!("{TRUST_GENERATOR}[[login]]")).await?;
         rig.block(blocked, ADDRESS_LIMIT, Attempt::from_addresses)
             .await?;
         let site = Site::start("envoy.yaml", &rig.sidecar).await?;
@@ -50,7 +50,7 @@ impl Attacked {
         })
     }
 
-    async fn flood(&self, flood: Flood, load: Load) -> Result<u64> {
+    async fn flood(&self, flood: Flood, load: Load) -> Result<Run> {
         let denied = async |n| {
             let attempt = Attempt::from_addresses(n, self.blocked);
             match flood {
@@ -62,7 +62,7 @@ impl Attacked {
                 }
             }
         };
-        Ok(load.starting_at(UNSEEN).run(denied).await?.calls())
+        load.starting_at(UNSEEN).run(denied).await
     }
 }
 
@@ -85,10 +85,13 @@ pub async fn run(options: &Options) -> Result<()> {
     ] {
         let (mut sustainable, mut sent) = (0.0, 0.0);
         if let Some(flood) = flood {
-            let attacked = Attacked::start(options, HOLDING_OFF).await?;
-            sustainable = attacked.flood(flood, options.timed()).await? as f64 / time.as_secs_f64();
+            let attacked = Attacked::start(options).await?;
+            sustainable = attacked
+                .flood(flood, options.timed().past_the_holds())
+                .await?
+                .rate();
         }
-        let attacked = Attacked::start(options, "[[login]]").await?;
+        let attacked = Attacked::start(options).await?;
         let (port, load) = (attacked.site.port, options.timed());
         // On a thread of their own, so that they do not queue behind the flood in the generator.
         let honest =
@@ -96,7 +99,7 @@ pub async fn run(options: &Options) -> Result<()> {
         if let Some(flood) = flood {
             let longer = time + LEAD + LEAD / 2;
             let load = Load::lasting(longer).per_second(sustainable / 2.0);
-            sent = attacked.flood(flood, load).await? as f64 / longer.as_secs_f64();
+            sent = attacked.flood(flood, load).await?.calls() as f64 / longer.as_secs_f64();
         }
         let [ungated, gated] = honest
             .await??

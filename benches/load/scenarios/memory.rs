@@ -20,13 +20,23 @@ pub async fn run(options: &Options) -> Result<()> {
     let idle = megabytes(rig.sidecar_bytes("VmRSS:")?);
     report::row("Sidecar, idle", &["0".into(), idle, String::new()]);
     let empty = rig.redis_bytes().await?;
-    rig.fail(options.keys, Attempt::stuffing).await?;
-    row(
-        "Redis, accounts tried once, ten from each address",
-        options.keys,
-        rig.redis_bytes().await? - empty,
-    );
     drop(rig);
+
+    // An address that is exempt from its limit leaves no key.
+    for (what, client) in [
+        (
+            "Redis, accounts tried once",
+            "[client]\nallow = ['240.0.0.0/4']\n",
+        ),
+        (
+            "Redis, the same with their addresses, one for ten accounts",
+            "",
+        ),
+    ] {
+        let rig = Rig::start(options, &format!("{client}{HOLDING_OFF}")).await?;
+        rig.fail(options.keys, Attempt::stuffing).await?;
+        row(what, options.keys, rig.redis_bytes().await? - empty);
+    }
 
     let rig = Rig::start(options, HOLDING_OFF).await?;
     let locked = options.keys / 50;

@@ -1,6 +1,6 @@
 //! The dearest work, admissions that fail, offered at twice the rate that can be sustained.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -9,7 +9,7 @@ use super::UNSEEN;
 use super::decisions::failures;
 use crate::Options;
 use crate::gate::Decision;
-use crate::load::{Latency, millis_since};
+use crate::load::millis_since;
 use crate::report::{self, megabytes, whole};
 use crate::rig::{ACCOUNT_LIMIT, HOLDING_OFF, Rig};
 use crate::template::Attempt;
@@ -29,20 +29,19 @@ pub async fn run(options: &Options) -> Result<()> {
 
     let rig = Rig::start(options, DEFAULTS).await?;
     let admitted = vec![Cell::new(0); VICTIMS as usize];
-    let shed = RefCell::new(Vec::new());
+    let shed = Cell::new(0_u32);
     let offering = async |n: u64| {
         let victim = n.is_multiple_of(10).then_some(n / 10 % VICTIMS);
         let attempt = Attempt {
             account: victim.unwrap_or(VICTIMS + n),
             ..Attempt::stuffing(n)
         };
-        let sent = Instant::now();
         match (rig.gate.check(attempt).await?, victim) {
             (Decision::Admitted { ticket }, _) => {
                 victim.inspect(|&victim| admitted[victim as usize].update(|count| count + 1));
                 rig.gate.report_failure(&ticket)?;
             }
-            (Decision::Denied { status: 503 }, _) => shed.borrow_mut().push(millis_since(sent)),
+            (Decision::Denied { status: 503 }, _) => shed.update(|count| count + 1),
             (Decision::Denied { status }, _) => {
                 ensure!(
                     status == 429 && victim.is_some(),
@@ -62,8 +61,6 @@ pub async fn run(options: &Options) -> Result<()> {
         most <= ACCOUNT_LIMIT,
         "{most} attempts at one account were admitted"
     );
-    let shed_count = shed.borrow().len() as f64;
-    let shed = Latency::new(shed.into_inner());
     report::table("Twice the sustainable load", &["Measure", "Value"]);
     for (measure, value) in [
         ("Sustainable attempts/s", whole(sustainable)),
@@ -73,15 +70,16 @@ pub async fn run(options: &Options) -> Result<()> {
         ),
         (
             "Denied with 503",
-            format!("{:.0}%", 100.0 * shed_count / flood.calls() as f64),
+            format!(
+                "{:.0}%",
+                100.0 * f64::from(shed.get()) / flood.calls() as f64
+            ),
         ),
         (
-            "p99 of those denials, ms",
-            format!("{:.0}", shed.percentile(99)),
-        ),
-        (
-            "p50 of all answers, ms",
-            format!("{:.0}", flood.latency.percentile(50)),
+            "p50 and p99 of all answers, held ones too, ms",
+            [50, 99]
+                .map(|p| whole(flood.latency.percentile(p)))
+                .join(", "),
         ),
         ("Most admissions for one account", most.to_string()),
         (
