@@ -223,9 +223,9 @@ impl Gatekeeper {
         if let Some(entry) = self.known_entry(call.id, call.fingerprint, caller, now) {
             return Ok((entry, None));
         }
-        self.blocks
-            .get(&call.address, exempt, now)
-            .map_or(Ok(()), |denial| Err((denial, None)))?;
+        if let Some(denial) = self.blocks.get(&call.address, exempt, now) {
+            return Err((denial, None));
+        }
         let asked = self.blocks.asking(now);
         let reserving = self.ask(|local| {
             let reserving =

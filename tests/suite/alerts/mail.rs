@@ -3,6 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -36,6 +37,15 @@ async fn submit(stack: &Stack, mail: &Mail) -> Reply {
 
 async fn log_in(stack: &Stack) -> u16 {
     stranger(stack.login(ALICE, PASSWORD)).send().await.status
+}
+
+async fn wait_until_unlocked(stack: &Stack) {
+    eventually("no replica knows the lock", async || {
+        // Enough calls that Envoy's round robin asks both replicas.
+        let statuses = join_all((0..16).map(|_| log_in(stack))).await;
+        statuses.iter().all(|status| *status == 200)
+    })
+    .await;
 }
 
 async fn operate(stack: &Stack, action: &str) {
@@ -112,7 +122,7 @@ async fn level_3_brings_one_mail_whose_link_unlocks_once_and_trusts_the_browser(
         .unwrap()
         .stripped()
         .to_string();
-    eventually("the lock is gone", async || log_in(&stack).await == 200).await;
+    wait_until_unlocked(&stack).await;
 
     attack(&stack, ALICE).await;
     let again = submit(&stack, &mail).await;
@@ -166,7 +176,7 @@ async fn a_second_lock_within_a_day_brings_no_second_mail() {
     attack(&stack, ALICE).await;
     mailpit.wait_for(1).await;
     operate(&stack, "unlock").await;
-    eventually("the lock is gone", async || log_in(&stack).await == 200).await;
+    wait_until_unlocked(&stack).await;
     tokio::time::sleep(Duration::from_secs(1)).await;
 
     attack(&stack, "Alice@Example.com").await;

@@ -190,6 +190,7 @@ async fn envoy_gateway() -> Value {
         json!({
             "grpc_service": service(processor),
             "failure_mode_allow": processor["failOpen"],
+            "status_on_error": { "code": processor["statusOnError"] },
             "message_timeout": processor["messageTimeout"],
             "processing_mode": { "request_header_mode": "SKIP", "response_header_mode": "SEND" },
             "allow_mode_override": processor["processingMode"]["allowModeOverride"],
