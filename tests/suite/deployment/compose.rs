@@ -98,8 +98,8 @@ async fn the_compose_stack_withstands_an_attack_and_a_restart() {
     .await;
     withstands_a_burst(http, "alice@example.com").await;
     assert_eq!(login("bob@example.com", PASSWORD).send().await.status, 200);
-    let status = "exec -T portcullis portcullis status alice@example.com";
-    assert!(project.run(status).await.contains("locked"));
+    let locks = project.run("exec -T portcullis portcullis locks").await;
+    assert!(locks.contains("alice@example.com"), "{locks}");
     answers(Call::new(admin, "GET", "/"), |status, _| status == 200).await;
 
     project.run("up --detach prometheus").await;
