@@ -28,7 +28,15 @@ struct Audit<'a> {
     action: &'static str,
 }
 
-impl Audit<'_> {
+impl<'a> Audit<'a> {
+    fn new(keeper: &'a Gatekeeper, caller: Caller, action: &'static str) -> Self {
+        Self {
+            keeper,
+            caller,
+            action,
+        }
+    }
+
     async fn record<T, R: Display>(
         &self,
         (gate, subject): (&str, &Subject),
@@ -97,11 +105,7 @@ pub async fn lock(
             "the gate is in shadow mode, where a lock would stop nobody",
         ));
     }
-    let audit = Audit {
-        keeper: &keeper,
-        caller,
-        action: "lock",
-    };
+    let audit = Audit::new(&keeper, caller, "lock");
     let lasting = length.map_or_else(|| "manual".into(), show_duration);
     for AtGate { gate, subject, .. } in &gates {
         audit
@@ -120,14 +124,7 @@ pub async fn unlock(
     Extension(caller): Extension<Caller>,
     Body(asked): Body<wire::Subject>,
 ) -> Result<Json<Unlocked>, Failure> {
-    let (config, audit) = (
-        keeper.config(),
-        Audit {
-            keeper: &keeper,
-            caller,
-            action: "unlock",
-        },
-    );
+    let (config, audit) = (keeper.config(), Audit::new(&keeper, caller, "unlock"));
     let cleared = audit
         .unlock(&subject::resolve(&config, &asked)?, Reach::Every)
         .await?;
@@ -146,14 +143,7 @@ pub async fn bulk_unlock(
             "send at most {MAX_BULK} subjects at a time"
         )));
     }
-    let (config, audit) = (
-        keeper.config(),
-        Audit {
-            keeper: &keeper,
-            caller,
-            action: "unlock",
-        },
-    );
+    let (config, audit) = (keeper.config(), Audit::new(&keeper, caller, "unlock"));
     let (mut subjects, mut changes) = (Vec::new(), 0);
     for (index, asked) in order.subjects.iter().enumerate() {
         let gates = subject::resolve(&config, asked).map_err(|Failure(status, message)| {
@@ -190,14 +180,7 @@ pub async fn forgive(
     Extension(caller): Extension<Caller>,
     Body(order): Body<ForgiveOrder>,
 ) -> Result<Json<Forgiven>, Failure> {
-    let (config, audit) = (
-        keeper.config(),
-        Audit {
-            keeper: &keeper,
-            caller,
-            action: "forgive",
-        },
-    );
+    let (config, audit) = (keeper.config(), Audit::new(&keeper, caller, "forgive"));
     let mut accounts = subject::accounts(&config, &order.subject)?;
     let host = normal_host(order.host.as_bytes());
     accounts.retain(|(gate, _)| gate.route.serves(&host));
@@ -234,11 +217,7 @@ pub async fn revoke_devices(
 ) -> Result<Json<Changed>, Failure> {
     let (config, audit) = (
         keeper.config(),
-        Audit {
-            keeper: &keeper,
-            caller,
-            action: "revoke_devices",
-        },
+        Audit::new(&keeper, caller, "revoke_devices"),
     );
     let mut gates = Vec::new();
     for (gate, account) in subject::accounts(&config, &asked)? {

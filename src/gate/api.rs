@@ -1,11 +1,12 @@
 //! Admitting an API call.
 
-use std::{fmt::Write, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    Admission, Decision, Gatekeeper, Header,
+    Admission, Decision, Gatekeeper,
     check::{Caller, Visit},
-    denial::{Denial, whole_seconds},
+    denial::Denial,
+    rate_limit_fields::Allowances,
     reason::Reason,
     rulebook::Api,
     ticket::{ApiClaim, Claim, KeyClaim, Teaching, Ticket},
@@ -16,22 +17,15 @@ use crate::{
     config::{self, ConsumerSource},
     keyring::Purpose,
     outcome::{Outcome, Rule},
-    store::{Allowance, AttemptId, ConsumerCall, Digest, KeyCall, SubjectId},
+    store::{Allowance, AttemptId, Digest, KeyCall, SubjectId},
 };
 
-/// What is left of the two limits, where the call met them.
-#[derive(Default)]
-struct Allowances {
-    failures: Option<Allowance>,
-    consumer: Option<Allowance>,
-}
-
 /// A key's standing, once it has got past the address's budget.
-struct Entry {
+pub(super) struct Entry {
     reason: Reason,
-    key: Option<KeyClaim>,
+    pub key: Option<KeyClaim>,
     consumer: Option<Digest>,
-    local: bool,
+    pub local: bool,
 }
 
 impl Gatekeeper {
@@ -259,7 +253,7 @@ impl Gatekeeper {
         }
     }
 
-    fn release_call(
+    pub(super) fn release_call(
         self: &Arc<Self>,
         api: &Api,
         call: &KeyCall,
@@ -273,98 +267,10 @@ impl Gatekeeper {
                 .await;
         }
     }
-
-    async fn consume(
-        self: &Arc<Self>,
-        api: &Api,
-        entry: &Entry,
-        call: ConsumerCall,
-    ) -> Result<Allowance, Denial> {
-        let reserved = match &entry.key {
-            Some(KeyClaim::Unknown { call, .. }) => Some(call),
-            _ => None,
-        };
-        let release =
-            reserved.map(|call| self.undo_on_drop(|| self.release_call(api, call, entry.local)));
-        let call = &call;
-        let consuming = self.ask(|local| {
-            self.or_undo(self.store_for(local).consume(call), move || {
-                let (keeper, call) = (self.clone(), call.clone());
-                async move {
-                    _ = keeper
-                        .persist(|| keeper.store_for(local).refund(&call))
-                        .await
-                }
-            })
-        });
-        let throttled = |refusal| Denial {
-            reason: Reason::ConsumerLimit,
-            refusal: Some(refusal),
-        };
-        let allowance = consuming.await?.0.map_err(throttled)?;
-        release.map(scopeguard::ScopeGuard::into_inner);
-        Ok(allowance)
-    }
-
-    pub(super) fn consumer_digest(&self, name: &[u8]) -> Digest {
-        self.keyring.data().hash(Purpose::Consumer, &[name])
-    }
 }
 
 impl Api {
     pub fn rules(&self) -> [&Rule; 3] {
         [&self.gate.success, &self.gate.failure, &self.gate.forget]
     }
-
-    pub fn consumer_header(&self) -> Option<&str> {
-        match &self.gate.consumer.as_ref()?.source {
-            ConsumerSource::Header(name) => Some(name),
-            ConsumerSource::Metadata(_) => None,
-        }
-    }
-
-    pub fn consumer_call(&self, id: AttemptId, consumer: &Digest) -> Option<ConsumerCall> {
-        let &config::Consumer { limit, window, .. } = self.gate.consumer.as_ref()?;
-        Some(ConsumerCall {
-            id,
-            consumer: SubjectId::digest(&self.common.namespace, consumer),
-            window,
-            limit,
-        })
-    }
-
-    /// The IETF fields: every limit of the gate, and what is left of those that this call met.
-    fn rate_limit_fields(&self, left: &Allowances) -> impl Iterator<Item = Header> + use<> {
-        let mut state = String::new();
-        for (name, allowance) in [("failures", left.failures), ("consumer", left.consumer)] {
-            if let Some(Allowance {
-                remaining,
-                rises_in,
-            }) = allowance
-            {
-                let comma = if state.is_empty() { "" } else { ", " };
-                let _ = write!(
-                    state,
-                    r#"{comma}"{name}";r={remaining};t={}"#,
-                    whole_seconds(rises_in)
-                );
-            }
-        }
-        let state = (!state.is_empty()).then(|| ("ratelimit", state.into()));
-        std::iter::once(("ratelimit-policy", self.advertised.clone().into())).chain(state)
-    }
-}
-
-/// The gate's `RateLimit-Policy` field.
-pub fn advertised(gate: &config::ApiGate) -> String {
-    let policy = |name, limit, window| format!(r#""{name}";q={limit};w={}"#, whole_seconds(window));
-    let mut field = policy("failures", gate.address_limit, gate.window);
-    if let Some(consumer) = &gate.consumer {
-        let _ = write!(
-            field,
-            ", {}",
-            policy("consumer", consumer.limit, consumer.window)
-        );
-    }
-    field
 }

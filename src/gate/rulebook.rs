@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use super::{api, blocks::Privileged, hold::Hold, reason::Tally, ticket};
+use super::{blocks::Privileged, hold::Hold, rate_limit_fields, reason::Tally, ticket};
 use crate::{
     attempt::{Match, Target},
     config::{ApiGate, Budget, Config, LoginGate, StoreSettings, WhenSpent},
@@ -209,7 +209,7 @@ impl Api {
         let local_limit = gate.address_limit.min(store.local_address_limit);
         Self {
             common,
-            advertised: api::advertised(&gate),
+            advertised: rate_limit_fields::advertised(&gate),
             local_limit,
             gate,
         }

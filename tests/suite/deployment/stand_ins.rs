@@ -65,7 +65,10 @@ impl Image {
         let script = r#"tar -c --mode=a+rwX -C "$0" . | docker import "$@""#;
         let mut command = Command::new("sh");
         command.args(["-ec", script]).arg(self.0.path());
-        for line in ["ENV PATH=/usr/local/bin:/usr/bin:/bin"].iter().chain(settings) {
+        for line in ["ENV PATH=/usr/local/bin:/usr/bin:/bin"]
+            .iter()
+            .chain(settings)
+        {
             command.args(["--change", line]);
         }
         run(command.args(["-", &tag])).await;

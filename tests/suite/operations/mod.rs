@@ -1,6 +1,7 @@
 //! What operators use: the admin API, the CLI, the console, reloading and `doctor`.
 
 mod admin;
+mod admin_refusals;
 mod cli;
 mod console;
 mod doctor;
