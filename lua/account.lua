@@ -9,6 +9,8 @@ local now = require('batch').now
 
 local account = {}
 
+local SHARED = '+'
+
 local function remove(lane, unwanted)
   local kept, removed = {}, 0
   for _, slot in ipairs(lane.slots) do
@@ -104,7 +106,9 @@ function account.fail(lane, slot)
 
   local remembered = failures(lane)
   local level = ladder.level_reached(rungs, #remembered, #failures(lane, lane.window_start))
-  local lock = level and lockout.new(level, rungs[level].length, attempt)
+  -- A manual lock outlasts the slots that would show who else had a part in it.
+  local mark = level and lane.name == 'device' and account.is_shared(lane, attempt:sub(9)) and SHARED or ''
+  local lock = level and lockout.new(level, rungs[level].length, attempt .. mark)
   local held = lane.state[lane.name]
   if lock and lockout.in_force(held) and (held.ends == 0 or (lock.ends ~= 0 and held.ends >= lock.ends)) then
     lock = nil
@@ -140,7 +144,7 @@ function account.forgive(lane, spelling, before, lifts_manual)
   end)
   local lock = lane.state[lane.name]
   local lifts = lock
-    and (cleared > 0 or lock.cause:sub(9) == spelling)
+    and (cleared > 0 or lock.cause:sub(9, 12) == spelling)
     and (lifts_manual or lock.ends ~= 0)
     and not justifies(lane, lock)
   if lifts then

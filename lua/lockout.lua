@@ -1,7 +1,7 @@
 -- The lock state of an account or an address: a hash with any of these fields.
 --
 --   stranger, device, operator   a lock: 'level since ends cause'. `ends` is 0 for a manual lock,
---                                and `cause` is the attempt that brought it
+--                                and `cause` is the attempt that brought it, with '+' if other spellings helped
 --   revoked                      'since ends': device cookies issued up to `since` are void
 --   name                         the account's name, sealed
 --

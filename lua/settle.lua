@@ -32,7 +32,7 @@ local function fail(lane_key, lock_key, policy, attempt, lane_name, sealed_name)
   if not slot then
     -- The first reply may have been lost, and with it the owner's alert.
     local lock = state[lane_name]
-    return lock and lock.cause == attempt and { 0, lockout.describe(lock) }
+    return lock and lock.cause:sub(1, 12) == attempt and { 0, lockout.describe(lock) }
   end
   local lock = account.fail(lane, slot)
   if not lock then

@@ -16,8 +16,6 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
-    env:
-      PORTCULLIS_CRDS: ${{ github.workspace }}/.tools/crds
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -26,7 +24,5 @@ jobs:
         run: |
           rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt
           rustup default 1.95.0
-      - name: Get the meshes' CRDs
-        run: scripts/get-crds "$PORTCULLIS_CRDS"
       # scripts/tools installs from conda-forge with the runner's own conda.
       - run: .ci/run

@@ -200,7 +200,7 @@ fn candidates(gate: &LoginGate, typed: &Typed, site: &str) -> Vec<Typed> {
     });
     let mut spellings: Vec<_> = [typed.clone()].into_iter().chain(folded).collect();
     spellings.dedup();
-    let host_is_tenant = typed.scope == typed.host;
+    let host_is_tenant = gate.reading.scope.as_ref().is_some_and(|scope| scope.host);
     if site == typed.host || host_is_tenant || !gate.route.serves(site) {
         return spellings;
     }

@@ -114,6 +114,11 @@ impl Reader {
         self.formats.iter().any(|format| *format != Format::Json)
     }
 
+    /// Whether it reads the name from a Basic credential, and the request may hold one.
+    pub fn finds_basic(&self, request: &Request) -> bool {
+        matches!(self.source, Source::Basic) && basic::user_name(&request.headers) != Ok(None)
+    }
+
     /// The account that a request with this name and scope would try.
     pub fn account(&self, name: &str, scope: &str) -> Result<Account, Refusal> {
         match &self.scope {

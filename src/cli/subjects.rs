@@ -176,7 +176,7 @@ pub async fn unlock(UnlockArgs { stdin, args }: UnlockArgs) -> anyhow::Result<Ex
         let skipped = total - listed.len();
         writeln!(
             io::stderr(),
-            "Skipping {skipped}: their gates are gone, so they stop nobody."
+            "Skipping {skipped}: their gates are no longer configured."
         )?;
     }
 

@@ -13,7 +13,7 @@ use super::{
     waiting::Rebuff,
 };
 use crate::{
-    attempt::Credential,
+    attempt::{Credential, Request},
     config::{self, ConsumerSource},
     keyring::Purpose,
     outcome::{Outcome, Rule},
@@ -270,6 +270,12 @@ impl Gatekeeper {
 }
 
 impl Api {
+    /// Whether the request holds a key, sound or not, that this gate would enforce its limits on.
+    pub fn is_offered_a_key(&self, request: &Request) -> bool {
+        let credential = self.gate.keys.read(request);
+        !self.gate.shadow && !matches!(credential, Ok(Credential::Absent | Credential::Password))
+    }
+
     pub fn rules(&self) -> [&Rule; 3] {
         [&self.gate.success, &self.gate.failure, &self.gate.forget]
     }

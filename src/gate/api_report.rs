@@ -79,10 +79,6 @@ impl Gatekeeper {
         let charged = news
             .consumer
             .and_then(|name| api.consumer_call(claim.key.id(), &name));
-        if let Some(charged) = charged {
-            self.persist(|| self.store_for(local).charge(&charged))
-                .await;
-        }
         match &claim.key {
             KeyClaim::Known { fingerprint, .. } if news.outcome == Outcome::Failure => {
                 self.persist(|| self.tell_of_key(fingerprint, None)).await;
@@ -92,6 +88,10 @@ impl Gatekeeper {
                 caller,
                 ..
             } => {
+                // Known keys pass during an outage, so each of their calls gets one try only.
+                if let Some(charged) = charged {
+                    let _ = self.store.charge(&charged).await;
+                }
                 let address = SubjectId::address(&api.common.namespace, *caller);
                 self.renew(api, fingerprint, &address, news.consumer).await;
             }
@@ -100,6 +100,10 @@ impl Gatekeeper {
                 teaching,
                 exempt,
             } => {
+                if let Some(charged) = charged {
+                    self.persist(|| self.store_for(local).charge(&charged))
+                        .await;
+                }
                 let teaches = match teaching {
                     Teaching::None => false,
                     Teaching::BySuccessOrConsumer if news.outcome == Outcome::Success => true,
@@ -116,8 +120,8 @@ impl Gatekeeper {
         let consumer = named.or(known().and_then(|known| known.consumer));
         // Without a bound, a route that accepts anything would let one address fill the list.
         let (window, most) = (api.gate.window, api.gate.learn_limit);
-        let asking = || self.store.may_renew(address, key, window, most);
-        let may_renew = consumer.is_some() || self.persist(asking).await == Some(true);
+        let asking = self.store.may_renew(address, key, window, most);
+        let may_renew = consumer.is_some() || asking.await == Ok(true);
         // A 401 may have overtaken this report.
         if may_renew && known().is_some() {
             let renewed = Some(self.accepted(api, consumer));

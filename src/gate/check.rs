@@ -11,7 +11,7 @@ use super::{
     denial::{Denial, allow_origin, expose_headers, reading_origin},
     probe::Probe,
     reason::Reason,
-    rulebook::{Common, Rulebook},
+    rulebook::{Common, Login, Rulebook},
     unlock_link,
     waiting::{LONGEST_WAIT, Rebuff},
 };
@@ -46,31 +46,46 @@ impl Gatekeeper {
         }
         let target = Target::new(request);
         let mut seen = None;
-        let mut visit = |gate, matched| {
-            let caller = self.identify(&rules, gate, check, &mut seen);
-            Visit {
-                check,
-                target: &target,
-                matched,
-                started,
-                caller,
-            }
+        let mut visit = |gate, matched| Visit {
+            check,
+            target: &target,
+            matched,
+            started,
+            caller: self.identify(&rules, gate, check, &mut seen),
         };
+        let api = rules.api_for(&target);
+        let has_key = || api.is_some_and(|(api, _)| api.is_offered_a_key(request));
         let (mut decision, origins) = 'claimed: {
+            let mut declined: Option<(&Login, Match)> = None;
             for (login, matched) in rules.logins_for(&target) {
-                let visit = visit(&login.common, matched);
-                if let Some(decision) = self.check_login(login, &visit).await {
-                    break 'claimed (decision, &login.gate.cors_origins[..]);
+                let gate = &login.gate;
+                // A gate for all hosts leaves its path to the one that names this host.
+                let is_replaced = declined.is_some_and(|(earlier, matched)| {
+                    matched.exact && earlier.gate.route.path() == gate.route.path()
+                });
+                if is_replaced || (gate.shadow && has_key()) {
+                    continue;
+                }
+                let mut visit = visit(&login.common, matched);
+                // The key could earn the success that would be credited to the Basic name.
+                if gate.reader.finds_basic(request) && has_key() {
+                    let cause = attempt::Refusal::AmbiguousCredential;
+                    visit.caller = Err(self.unreadable(&login.common, cause));
+                }
+                match self.check_login(login, &visit).await {
+                    Some(decision) => break 'claimed (decision, &gate.cors_origins[..]),
+                    None => declined = Some((login, matched)),
                 }
             }
-            let Some((api, matched)) = rules.api_for(&target) else {
-                break 'claimed (Decision::pass(), &[][..]);
-            };
-            let visit = visit(&api.common, matched);
-            (
-                self.check_api(api, &visit).await,
-                &api.gate.cors_origins[..],
-            )
+            if let Some((api, matched)) = api {
+                let visit = visit(&api.common, matched);
+                break 'claimed (
+                    self.check_api(api, &visit).await,
+                    &api.gate.cors_origins[..],
+                );
+            }
+            declined.inspect(|(login, _)| login.common.tally.decided(Reason::NoCredential));
+            (Decision::pass(), &[][..])
         };
         share_across_origins(&mut decision, request, origins);
         if let Some(seen) = seen {

@@ -47,10 +47,7 @@ impl Gatekeeper {
         let admitted = match self.screen(login, visit) {
             // Boxed, so that a denial from the cache does not carry the larger future around.
             Ok(Some(candidate)) => Box::pin(self.admit(login, visit, candidate)).await,
-            Ok(None) => {
-                self.decided(&login.common, Reason::NoCredential, visit);
-                return None;
-            }
+            Ok(None) => return None,
             Err(denial) => Err(denial),
         };
         let denial = match admitted {
@@ -211,9 +208,8 @@ impl Gatekeeper {
                     slots.device_issued = None;
                     continue;
                 }
-                Reserved::Crowded if trusted => {
-                    slots.account = login.spare(exact);
-                    (slots.device_issued, slots.spare) = (None, true);
+                Reserved::Crowded if !slots.spare => {
+                    (slots.account, slots.spare) = (login.spare(exact), true);
                     continue;
                 }
                 Reserved::Revoked | Reserved::Crowded => (None, None),

@@ -154,6 +154,8 @@ impl Gatekeeper {
             login.wide(&self.keyring, account),
             login.exact(&self.keyring, account, host),
         );
+        // Taken first: nothing may wait between lifting the lock and telling of it.
+        let room = self.background.room().await;
         let forgiven = self
             .store
             .forgive(login.policy(false, false), &id, exact.spelling(), link)
@@ -164,7 +166,7 @@ impl Gatekeeper {
             let typed = Typed::new(&login.gate.name, account, host);
             let (keeper, login) = (self.clone(), login.clone());
             // A link works once, so its owner could not repeat one that broke off here.
-            let finishing = self.background.room().await.spawn(async move {
+            let finishing = room.spawn(async move {
                 let finish = || keeper.after_unlock(&login.common, id, Some(typed.clone()), by);
                 keeper.persist(finish).await;
             });
@@ -196,7 +198,11 @@ impl Gatekeeper {
                 self.store.unlist(holder, &subject).await?;
             }
         }
-        if let Some(by) = by {
+        let is_barred = locks
+            .in_force
+            .iter()
+            .any(|(held, _)| *held == Holder::Operator);
+        if let Some(by) = by.filter(|_| !is_barred) {
             let (id, name) = (
                 self.event_id("unlock", &subject, locks.now),
                 gate.name.clone(),

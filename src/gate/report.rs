@@ -132,7 +132,7 @@ impl Gatekeeper {
 
     /// Gives a report a moment to reach the store, unless that is down.
     pub async fn wait_for_report(&self, settling: JoinHandle<()>) {
-        if !settling.is_finished() && self.store.is_up() {
+        if !settling.is_finished() && self.store.is_answering() {
             let _ = timeout(LONGEST_SETTLING, settling).await;
         }
     }

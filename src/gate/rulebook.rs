@@ -104,12 +104,19 @@ impl Rulebook {
 
     /// The login gates that match, in the order in which they may claim the request. A near miss
     /// of one path outranks a whole tree, or a decoy credential for the tree would get it past.
+    /// Shadow gates come last, since what they claim passes.
     pub fn logins_for(&self, target: &Target) -> Vec<(&Arc<Login>, Match)> {
         let matching = self.logins.iter();
         let mut found: Vec<_> = matching
             .filter_map(|login| Some((login, login.gate.route.matches(target)?)))
             .collect();
-        found.sort_by_key(|(login, matched)| (login.gate.route.is_tree(), !matched.exact));
+        found.sort_by_key(|(login, matched)| {
+            (
+                login.gate.shadow,
+                login.gate.route.is_tree(),
+                !matched.exact,
+            )
+        });
         found
     }
 

@@ -105,8 +105,10 @@ impl Store {
         self.health.published.subscribe()
     }
 
-    pub fn is_up(&self) -> bool {
-        self.health.published.borrow().fault.is_none()
+    /// True also for a store that is merely behind.
+    pub fn is_answering(&self) -> bool {
+        let fault = &self.health.published.borrow().fault;
+        matches!(fault, None | Some(Fault::Slow | Fault::Overloaded))
     }
 
     /// Changes whenever the store may have lost data: a new connection, or a flush.

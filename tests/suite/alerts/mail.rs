@@ -64,7 +64,7 @@ async fn the_attacker_chooses_neither_the_host_nor_the_spelling_that_the_link_tr
     for _ in 0..2 {
         let guess = stack
             .login("ålice@example.com", "guess")
-            .header("host", "x");
+            .header("host", ".");
         assert_eq!(stranger(guess).send().await.status, 401);
     }
 

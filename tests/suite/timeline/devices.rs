@@ -10,6 +10,7 @@ on_both_stores!(
     a_cookie_is_for_one_exact_account_until_it_expires_or_is_revoked,
     one_browser_is_trusted_for_several_accounts,
     the_owner_of_a_look_alike_cannot_lock_the_devices,
+    nor_can_they_leave_the_last_failure_to_the_owner,
 );
 
 async fn trusted(world: &World, name: &str) -> Try {
@@ -140,4 +141,21 @@ async fn the_owner_of_a_look_alike_cannot_lock_the_devices(backend: Backend) {
         .unwrap();
     world.spread().await;
     assert_eq!(world.denial(&alice).await.status, 429);
+}
+
+async fn nor_can_they_leave_the_last_failure_to_the_owner(backend: Backend) {
+    let keys = "address_limit = 1\nlocks = [{ failures = 5, for = 'manual' }]";
+    let world = World::new(backend, keys).await;
+    let alice = trusted(&world, "alice").await.from(1);
+    world.run(&trusted(&world, "ålice").await, 401, 4).await;
+    world.run(&alice, 401, 1).await;
+    world.pass(2 * DAY);
+    world.run(&login("bob").from(1), 401, 1).await;
+    world.run(&alice, 200, 1).await;
+
+    // A lock that is one spelling's own doing earns it no spare budget, however old.
+    let carol = trusted(&world, "carol").await;
+    world.run(&carol, 401, 5).await;
+    world.pass(2 * DAY);
+    assert_eq!(world.denial(&carol).await, wait(86_400));
 }
