@@ -14,6 +14,17 @@ pub struct Request<'a> {
     pub body: &'a [u8],
 }
 
+impl Request<'_> {
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let headers = self.headers.0.iter();
+        self.body.len()
+            + headers
+                .map(|(name, value)| name.len() + value.len())
+                .sum::<usize>()
+    }
+}
+
 /// Header names are in lower case. A repeated header is either several entries or one
 /// comma-joined value, depending on how Envoy is set up.
 #[derive(Clone, Default)]

@@ -31,11 +31,27 @@ impl Authorization for CheckService {
         &self,
         call: tonic::Request<CheckRequest>,
     ) -> Result<tonic::Response<CheckResponse>, Status> {
-        let attributes = call.get_ref().attributes.as_ref();
+        let decision = self.decide(call.get_ref()).await?;
+        drop(call);
+        Ok(tonic::Response::new(match decision {
+            Decision::Allow(admission) => allowed(admission),
+            Decision::Respond(mut response) => {
+                if let Some(delay) = response.delay.take() {
+                    self.0.wait_out(delay).await;
+                }
+                answered(response)
+            }
+        }))
+    }
+}
+
+impl CheckService {
+    async fn decide(&self, message: &CheckRequest) -> Result<Decision, Status> {
+        let attributes = message.attributes.as_ref();
         let http = attributes.and_then(|attributes| attributes.request.as_ref()?.http.as_ref());
         // Istio also asks about the gateway's plain TCP connections, which no gate covers.
         let Some((attributes, http)) = attributes.zip(http) else {
-            return Ok(tonic::Response::new(allowed(Admission::default())));
+            return Ok(Decision::Allow(Admission::default()));
         };
         let metadata = |path: &[String]| {
             let value = wire::lookup(wire::namespaces(&attributes.metadata_context), path)?;
@@ -50,10 +66,7 @@ impl Authorization for CheckService {
             peer: peer(attributes),
             metadata: &metadata,
         };
-        Ok(tonic::Response::new(match self.0.check(&check).await {
-            Decision::Allow(admission) => allowed(admission),
-            Decision::Respond(response) => answered(response),
-        }))
+        Ok(self.0.check(&check).await)
     }
 }
 

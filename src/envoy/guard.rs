@@ -13,6 +13,7 @@ use envoy_types::pb::envoy::{
         processing_response::Response as Answer,
     },
 };
+use futures_util::{StreamExt, stream::BoxStream};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
@@ -37,12 +38,13 @@ pub struct GuardService(pub Arc<Gatekeeper>);
 struct Conversation {
     keeper: Arc<Gatekeeper>,
     messages: Streaming<ProcessingRequest>,
-    answers: mpsc::Sender<Result<ProcessingResponse, Status>>,
+    /// Boxed, since a channel sets aside room for 32.
+    answers: mpsc::Sender<Box<ProcessingResponse>>,
 }
 
 #[tonic::async_trait]
 impl ExternalProcessor for GuardService {
-    type ProcessStream = ReceiverStream<Result<ProcessingResponse, Status>>;
+    type ProcessStream = BoxStream<'static, Result<ProcessingResponse, Status>>;
 
     async fn process(
         &self,
@@ -56,7 +58,8 @@ impl ExternalProcessor for GuardService {
         };
         // A task of its own, so that the attempt is settled even if the client leaves meanwhile.
         tokio::spawn(conversation.run());
-        Ok(tonic::Response::new(stream.into()))
+        let stream = ReceiverStream::new(stream).map(|answer| Ok(*answer));
+        Ok(tonic::Response::new(stream.boxed()))
     }
 }
 
@@ -148,7 +151,7 @@ impl Conversation {
             mode_override,
             ..Default::default()
         };
-        self.answers.send(Ok(answer)).await.ok()
+        self.answers.send(Box::new(answer)).await.ok()
     }
 }
 

@@ -141,7 +141,8 @@ impl Gatekeeper {
                         fingerprint,
                         address,
                     };
-                    Box::pin(self.admit_unknown(api, call, teaching, caller, left)).await?
+                    let from = (caller, visit.check.request.size());
+                    Box::pin(self.admit_unknown(api, call, teaching, from, left)).await?
                 }
             };
         }
@@ -178,7 +179,7 @@ impl Gatekeeper {
         api: &Arc<Api>,
         call: KeyCall,
         teaching: Teaching,
-        caller: Caller,
+        (caller, size): (Caller, usize),
         left: &mut Allowances,
     ) -> Result<Entry, Denial> {
         // Where replies name the consumer, calls wait for the key's first reply if they can:
@@ -187,7 +188,7 @@ impl Gatekeeper {
         let reserve = |joins| self.reserve_call(api, &call, teaching, caller, joins);
         let patiently = self
             .waiting
-            .patiently(api.common.patience(), || reserve(!waits_to_learn));
+            .patiently(api.common.patience(), size, || reserve(!waits_to_learn));
         let (entry, allowance) = match patiently.await {
             Err(denial) if denial.reason == Reason::Busy && waits_to_learn => {
                 reserve(true).await.map_err(|(denial, _)| denial)?

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, net::IpAddr};
 
+use super::Delay;
 use crate::attempt::Request;
 
 pub const CAPTCHA_HEADER: &str = "x-captcha-required";
@@ -42,6 +43,7 @@ pub struct Response {
     pub status: u16,
     pub headers: Vec<Header>,
     pub body: Cow<'static, str>,
+    pub delay: Option<Delay>,
 }
 
 impl Decision {

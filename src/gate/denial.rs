@@ -98,6 +98,7 @@ impl Denial {
                 status: 303,
                 headers: vec![("location", location.clone().into()), no_store()],
                 body: "".into(),
+                delay: None,
             },
             Style::Page | Style::Redirect(_) => self.page(retry_after).response(self.status()),
         };
@@ -131,6 +132,7 @@ pub fn json_failure(status: u16) -> Response {
         status,
         headers,
         body: BODY.into(),
+        delay: None,
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep_until};
-
 use super::{
-    Admission, CAPTCHA_HEADER, Decision, Gatekeeper,
+    Admission, CAPTCHA_HEADER, Decision, Gatekeeper, Response,
     check::Visit,
+    delay::Delay,
     denial::{Denial, reading_origin},
     device::{self, Presented},
     name::{Exact, Typed},
@@ -61,11 +60,11 @@ impl Gatekeeper {
         if login.gate.shadow {
             return Some(Decision::pass());
         }
-        let held = self.hold_denial(login, &denial, visit.started).await;
+        let delay = self.delay_for(login, &denial, visit.started);
+        let held = delay.as_ref().map_or(Duration::ZERO, Delay::left);
         let retry_after = denial.retry_after(&login.gate.retry_after, held);
-        Some(Decision::Respond(
-            denial.response(&login.gate.denial, retry_after),
-        ))
+        let response = denial.response(&login.gate.denial, retry_after);
+        Some(Decision::Respond(Response { delay, ..response }))
     }
 
     /// All that can be decided without the store.
@@ -131,7 +130,7 @@ impl Gatekeeper {
             local,
         } = self
             .waiting
-            .patiently(login.common.patience(), reserve)
+            .patiently(login.common.patience(), request.size(), reserve)
             .await?;
 
         let reason = slots
@@ -249,23 +248,6 @@ impl Gatekeeper {
             .store_for(local)
             .reserve(login.policy_for(slots, local, exempt), slots);
         self.or_undo(reserving, release).await
-    }
-
-    /// Makes a denial take as long as a failed login. Returns for how long it was held.
-    async fn hold_denial(&self, login: &Login, denial: &Denial, started: Instant) -> Duration {
-        let length = login.hold.length(&login.gate, self.clock.now());
-        let Some(length) = length.filter(|_| denial.status() == 429) else {
-            return Duration::ZERO;
-        };
-        let Ok(_place) = self.held_denials.try_acquire() else {
-            return Duration::ZERO;
-        };
-        let decided = Instant::now();
-        Box::pin(sleep_until(started + length)).await;
-        self.metrics
-            .hold_duration
-            .observe(started.elapsed().as_secs_f64());
-        decided.elapsed()
     }
 }
 

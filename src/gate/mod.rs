@@ -7,6 +7,7 @@ mod blocks;
 mod check;
 mod consumer;
 mod decision;
+mod delay;
 mod denial;
 mod device;
 mod events;
@@ -35,7 +36,7 @@ mod warnings;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 
 use self::{
     background::Background, blocks::Blocks, heartbeat::Positions, known_keys::KnownKeys,
@@ -46,6 +47,7 @@ pub use self::{
     decision::{
         Admission, CAPTCHA_HEADER, Check, Decision, Header, OUTCOME_HEADER, PROBE_HEADER, Response,
     },
+    delay::Delay,
     events::{BlockEvent, Event, LockEvent, UnlockEvent, Unlocker},
     guard::{Shaping, Source},
     name::Typed,
@@ -62,9 +64,6 @@ use crate::{
     store::{Fault, Store},
 };
 
-/// Past this many, a denial is answered at once, so that a flood cannot use up Envoy's streams.
-const MOST_HELD_DENIALS: usize = 4096;
-
 pub struct Gatekeeper {
     rules: ArcSwap<Rulebook>,
     store: Store,
@@ -77,7 +76,7 @@ pub struct Gatekeeper {
     known_keys: KnownKeys,
     positions: Positions,
     waiting: WaitingRoom,
-    held_denials: Semaphore,
+    held_denials: delay::Places,
     recent_reports: RecentReports,
     sample: Sample,
     background: Background,
@@ -114,7 +113,7 @@ impl Gatekeeper {
             known_keys: KnownKeys::default(),
             positions: Positions::default(),
             waiting: WaitingRoom::default(),
-            held_denials: Semaphore::new(MOST_HELD_DENIALS),
+            held_denials: delay::Places::default(),
             recent_reports: RecentReports::default(),
             sample: Sample::default(),
             background: Background::default(),

@@ -35,6 +35,7 @@ impl Page<'_> {
         };
         Response {
             status,
+            delay: None,
             headers: vec![
                 ("content-type", "text/html; charset=utf-8".into()),
                 ("content-security-policy", POLICY.into()),

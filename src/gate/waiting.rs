@@ -14,6 +14,8 @@ use crate::store::SubjectId;
 pub const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const MOST_PER_KEY: usize = 256;
 const MOST_IN_ALL: usize = 4096;
+/// A larger request counts as several waiters, which bounds their memory too.
+const BYTES_PER_WAITER: usize = 8 << 10;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// Keeps the polling of all queues together under 10,000 store calls a second.
 const PAUSE_PER_QUEUE: Duration = Duration::from_micros(100);
@@ -40,6 +42,7 @@ struct Place<'a> {
     room: &'a WaitingRoom,
     subject: SubjectId,
     queue: Arc<Queue>,
+    weight: usize,
     turn: Option<OwnedSemaphorePermit>,
 }
 
@@ -48,6 +51,7 @@ impl WaitingRoom {
     pub async fn patiently<T, F: Future<Output = Result<T, Rebuff>>>(
         &self,
         patience: Duration,
+        request_size: usize,
         attempt: impl Fn() -> F,
     ) -> Result<T, Denial> {
         let started = Instant::now();
@@ -68,7 +72,7 @@ impl WaitingRoom {
             }
             // Waiting for another subject must not hold up the first one's queue.
             drop(place.take());
-            let place = place.insert(self.join(subject).ok_or(denial)?);
+            let place = place.insert(self.join(subject, request_size).ok_or(denial)?);
             let turn = timeout_at(
                 started + patience,
                 place.queue.first_in_line.clone().acquire_owned(),
@@ -84,9 +88,9 @@ impl WaitingRoom {
         }
     }
 
-    fn join(&self, subject: SubjectId) -> Option<Place<'_>> {
-        let mut queues = self.0.lock();
-        if queues.waiters >= MOST_IN_ALL {
+    fn join(&self, subject: SubjectId, request_size: usize) -> Option<Place<'_>> {
+        let (mut queues, weight) = (self.0.lock(), 1 + request_size / BYTES_PER_WAITER);
+        if queues.waiters + weight > MOST_IN_ALL {
             return None;
         }
         let (queue, length) = queues.by_subject.entry(subject).or_insert_with(|| {
@@ -101,11 +105,12 @@ impl WaitingRoom {
         }
         *length += 1;
         let queue = queue.clone();
-        queues.waiters += 1;
+        queues.waiters += weight;
         Some(Place {
             room: self,
             subject,
             queue,
+            weight,
             turn: None,
         })
     }
@@ -114,7 +119,7 @@ impl WaitingRoom {
 impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut queues = self.room.0.lock();
-        queues.waiters -= 1;
+        queues.waiters -= self.weight;
         match queues.by_subject.get_mut(&self.subject) {
             Some((_, length)) if *length > 1 => *length -= 1,
             _ => drop(queues.by_subject.remove(&self.subject)),
@@ -130,11 +135,20 @@ mod tests {
     fn waiters_are_bounded_per_key_and_in_all_and_leave_nothing_behind() {
         let room = WaitingRoom::default();
         let subject = |n: usize| SubjectId::digest("login", &[n as u8; 10]);
-        let on_one: Vec<_> = (0..1000).filter_map(|_| room.join(subject(0))).collect();
+        let on_one: Vec<_> = (0..1000)
+            .filter_map(|_| room.join(subject(0), 900))
+            .collect();
         assert_eq!(on_one.len(), MOST_PER_KEY);
-        let on_many: Vec<_> = (0..10_000).filter_map(|n| room.join(subject(n))).collect();
+        let on_many: Vec<_> = (0..10_000)
+            .filter_map(|n| room.join(subject(n), 900))
+            .collect();
         assert_eq!(on_one.len() + on_many.len(), MOST_IN_ALL);
         drop((on_one, on_many));
+        let large: Vec<_> = (0..10_000)
+            .filter_map(|n| room.join(subject(n), 64 << 10))
+            .collect();
+        assert_eq!(large.len(), MOST_IN_ALL / 9);
+        drop(large);
         assert!(room.0.lock().by_subject.is_empty());
     }
 }

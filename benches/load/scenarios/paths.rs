@@ -19,6 +19,7 @@ pub async fn run(options: &Options) -> Result<()> {
         format!("{HOLDING_OFF}formats = ['form', 'multipart']\nsuccess = {{ status = 303 }}");
     let other_gate = |n| format!("[[login]]\nname = 'other{n}'\npath = '/tenant{n}/login'\n");
     let many_gates = (1..200).map(other_gate).collect::<String>() + HOLDING_OFF;
+    let two_threads = format!("[server]\nthreads = 2\n{HOLDING_OFF}");
     for (work, config, shape) in [
         ("Admission, JSON", HOLDING_OFF, Shape::Json),
         ("Admission, form", &forms, Shape::Form),
@@ -27,6 +28,7 @@ pub async fn run(options: &Options) -> Result<()> {
         ("Admission, 64 KiB form", &forms, Shape::LargeForm),
         ("Admission, non-ASCII name", HOLDING_OFF, Shape::NonAscii),
         ("Admission, last of 200 gates", &many_gates, Shape::Json),
+        ("Admission, two threads", &two_threads, Shape::Json),
     ] {
         let rig = Rig::start_with(options, config, Store::Redis, shape).await?;
         report::row(work, &admissions(&rig, options.timed()).await?.cells());

@@ -23,6 +23,15 @@ async fn exact_with_the_shipped_defaults() {
 }
 
 #[tokio::test]
+async fn exact_on_several_threads_and_only_admissions_reach_the_guard() {
+    let stack = Stack::start("server.threads = 4\n[[login]]").await;
+    assert_exact(&stack).await;
+    let guarded = stack.envoy.stat("http.public.ext_proc.streams_started");
+    let logged = stack.envoy.stat("access_logs.grpc_access_log.logs_written");
+    assert_eq!((guarded.await, logged.await), (25, 25));
+}
+
+#[tokio::test]
 async fn exact_with_the_access_log_alone() {
     assert_exact(&log_only().start().await).await;
 }
