@@ -9,8 +9,8 @@ use crate::config::LoginGate;
 /// The hold moves in coarse steps, so that it says little about any one login.
 const STEP: Duration = Duration::from_millis(250);
 const FALLS_A_STEP_EVERY: Duration = Duration::from_secs(10 * 60);
-/// Hides where in a timer's millisecond the application's reply fell.
-const JITTER_MICROS: u64 = 2000;
+/// Drowns what is left of the difference: timer rounding, and caches that have gone cold.
+const JITTER_MICROS: u64 = 5000;
 
 #[derive(Default)]
 pub struct Hold(Mutex<Raised>);
