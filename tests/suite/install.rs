@@ -42,7 +42,20 @@ async fn assert_gates_a_burst(root: &Path) {
 #[ignore = "run by scripts/test --extended"]
 async fn cargo_install_from_git_and_from_the_package_serves_on_its_own() {
     let from_git = tempfile::tempdir().unwrap();
-    let url = format!("file://{}", repository().display());
+    // A repository of its own, since the checkout may be shallow or have uncommitted changes.
+    let origin = from_git.path().join("origin.git");
+    run(Command::new("git").args(["init", "--bare"]).arg(&origin));
+    for words in [
+        "add --all",
+        "-c user.name=test -c user.email=test@example.com commit --message=Test",
+    ] {
+        let mut git = Command::new("git");
+        git.current_dir(repository())
+            .env("GIT_DIR", &origin)
+            .env("GIT_WORK_TREE", repository());
+        run(git.args(words.split(' ')));
+    }
+    let url = format!("file://{}", origin.display());
     run(cargo("install")
         .args(["--debug", "--git", &url, "--root"])
         .arg(from_git.path()));
