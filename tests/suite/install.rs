@@ -27,6 +27,12 @@ fn cargo(subcommand: &str) -> Command {
     command
 }
 
+/// The dependencies' builds are kept, but Cargo would take an earlier one of this crate for fresh.
+fn install() -> Command {
+    run(cargo("clean").args(["--package", "portcullis"]));
+    cargo("install")
+}
+
 async fn assert_gates_a_burst(root: &Path) {
     let sidecar =
         Sidecar::start_program(&root.join("bin/portcullis"), QUICK_LOGIN, "memory", &[]).await;
@@ -56,7 +62,7 @@ async fn cargo_install_from_git_and_from_the_package_serves_on_its_own() {
         run(git.args(words.split(' ')));
     }
     let url = format!("file://{}", origin.display());
-    run(cargo("install")
+    run(install()
         .args(["--debug", "--git", &url, "--root"])
         .arg(from_git.path()));
     assert_gates_a_burst(from_git.path()).await;
@@ -68,7 +74,7 @@ async fn cargo_install_from_git_and_from_the_package_serves_on_its_own() {
     run(Command::new("tar")
         .args(["-xzf", &format!("{BUILDS}/package/{name}.crate"), "-C"])
         .arg(from_package.path()));
-    run(cargo("install")
+    run(install()
         .arg("--debug")
         .arg("--path")
         .arg(&unpacked)
