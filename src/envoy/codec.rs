@@ -6,7 +6,7 @@ use prost::Message;
 use tonic::codec::BufferSettings;
 use tonic_prost::{ProstCodec, ProstDecoder, ProstEncoder};
 
-/// tonic would allocate 8 KiB twice for each call, and keep one while a denial is held. These grow.
+/// tonic would allocate 8 KiB twice for each call. These grow as needed.
 const REPLY_BYTES: usize = 512;
 const REQUEST_BYTES: usize = 1024;
 const YIELD_THRESHOLD: usize = 32 << 10;

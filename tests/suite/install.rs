@@ -5,19 +5,10 @@ use std::process::Command;
 
 use crate::support::{
     App, Call, Envoy, EnvoyConfig, Process, QUICK_LOGIN, Sidecar, Signal, address, eventually,
-    free_port, parallel, repository, tally,
+    free_port, parallel, repository, run, tally,
 };
 
 const BUILDS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/install");
-
-fn run(command: &mut Command) {
-    let output = command.output().unwrap();
-    assert!(
-        output.status.success(),
-        "{command:?}\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-}
 
 fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
@@ -28,8 +19,8 @@ fn cargo(subcommand: &str) -> Command {
 }
 
 /// The dependencies' builds are kept, but Cargo would take an earlier one of this crate for fresh.
-fn install() -> Command {
-    run(cargo("clean").args(["--package", "portcullis"]));
+async fn install() -> Command {
+    run(cargo("clean").args(["--package", "portcullis"])).await;
     cargo("install")
 }
 
@@ -50,7 +41,7 @@ async fn cargo_install_from_git_and_from_the_package_serves_on_its_own() {
     let from_git = tempfile::tempdir().unwrap();
     // A repository of its own, since the checkout may be shallow or have uncommitted changes.
     let origin = from_git.path().join("origin.git");
-    run(Command::new("git").args(["init", "--bare"]).arg(&origin));
+    run(Command::new("git").args(["init", "--bare"]).arg(&origin)).await;
     for words in [
         "add --all",
         "-c user.name=test -c user.email=test@example.com commit --message=Test",
@@ -59,27 +50,32 @@ async fn cargo_install_from_git_and_from_the_package_serves_on_its_own() {
         git.current_dir(repository())
             .env("GIT_DIR", &origin)
             .env("GIT_WORK_TREE", repository());
-        run(git.args(words.split(' ')));
+        run(git.args(words.split(' '))).await;
     }
     let url = format!("file://{}", origin.display());
     run(install()
+        .await
         .args(["--debug", "--git", &url, "--root"])
-        .arg(from_git.path()));
+        .arg(from_git.path()))
+    .await;
     assert_gates_a_burst(from_git.path()).await;
 
     let from_package = tempfile::tempdir().unwrap();
     let name = concat!("portcullis-", env!("CARGO_PKG_VERSION"));
     let unpacked = from_package.path().join(name);
-    run(cargo("package").args(["--no-verify", "--allow-dirty"]));
+    run(cargo("package").args(["--no-verify", "--allow-dirty"])).await;
     run(Command::new("tar")
         .args(["-xzf", &format!("{BUILDS}/package/{name}.crate"), "-C"])
-        .arg(from_package.path()));
+        .arg(from_package.path()))
+    .await;
     run(install()
+        .await
         .arg("--debug")
         .arg("--path")
         .arg(&unpacked)
         .arg("--root")
-        .arg(from_package.path()));
+        .arg(from_package.path()))
+    .await;
     std::fs::remove_dir_all(unpacked).unwrap();
     assert_gates_a_burst(from_package.path()).await;
 }
@@ -96,7 +92,8 @@ async fn the_demo_shows_both_attacks_and_leaves_nothing_behind() {
         "portcullis",
         "--example",
         "app",
-    ]));
+    ]))
+    .await;
     let scratch = tempfile::tempdir().unwrap();
     let mut command = Command::new(&script);
     command.env("TMPDIR", scratch.path());
